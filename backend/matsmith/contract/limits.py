@@ -1,0 +1,10 @@
+"""The bounds of a request. Anything outside them is refused before work starts."""
+
+MAX_SEED = 2**31 - 1  # Blender's integer fields are 32-bit and signed.
+MAX_PROMPT_CHARACTERS = 2000
+MIN_SIDE = 64
+MAX_SIDE = 8192
+MAX_STEPS = 200
+MAX_GUIDANCE = 30.0
+MAX_VARIANTS = 64
+MAX_IMAGE_PIXELS = 150_000_000

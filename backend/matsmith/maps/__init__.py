@@ -1,0 +1,1 @@
+"""Materials as arrays and as files. numpy, and no torch."""

@@ -1,0 +1,105 @@
+"""The one reader of PBR folders: ours, ambientCG's, Poly Haven's and Substance's."""
+
+import re
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from matsmith.contract.errors import InputError
+from matsmith.maps import surface
+from matsmith.maps.material import Material
+from matsmith.maps.resizing import resize
+from matsmith.maps.surface import Map
+
+SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp"}
+ROLES = {
+    "basecolor": "basecolor basecolour albedo diffuse diff color colour col",
+    "normal": "normal normalgl normalopengl norgl nor nrm",
+    "normal_dx": "normaldx normaldirectx nordx",
+    "height": "height displacement disp",
+    "roughness": "roughness rough",
+    "gloss": "glossiness gloss",
+    "metallic": "metallic metalness metal",
+    "other": "preview ao ambientocclusion arm orm opacity emission emissive spec specular bump",
+}
+ROLE_OF_WORD = {word: role for role, words in ROLES.items() for word in words.split()}
+DEFAULT_ROUGHNESS = 0.5
+
+
+def classify(file: Path) -> tuple[str, str] | None:
+    """The name of the set that a file belongs to, and its role in it.
+
+    The last telling word decides, as sets have names like `rough_metal_diff_4k`.
+    """
+    words = re.findall(r"[^\W\d_]+|\d+", file.stem.casefold())
+    for end in range(len(words), 0, -1):
+        for start in (max(end - 2, 0), end - 1):
+            if role := ROLE_OF_WORD.get("".join(words[start:end])):
+                return " ".join(words[:start]), role
+    return None
+
+
+def find_maps(folder: Path) -> dict[str, Path]:
+    """The file for each role. Empty when the folder holds no base colour."""
+    sets: dict[str, dict[str, list[Path]]] = {}
+    for file in sorted(folder.iterdir()):
+        visible = file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
+        if visible and (found := classify(file)):
+            sets.setdefault(found[0], {}).setdefault(found[1], []).append(file)
+    coloured = [roles for roles in sets.values() if "basecolor" in roles]
+    # A lone picture such as `Metal022.png` or `brick_color_chart.png` is not a set.
+    whole = [roles for roles in coloured if len(roles) > 1] or coloured
+    if not whole:
+        return {}
+    colours = [file for roles in whole for file in roles["basecolor"]]
+    if len(colours) > 1:
+        names = ", ".join(file.name for file in colours)
+        raise InputError(f"{folder} holds more than one base colour ({names}); keep one set there.")
+    return {role: files[0] for role, files in whole[0].items()}
+
+
+def read_map(file: Path, *, colour: bool) -> Map:
+    """An image as 0..1 floats, at the depth it was saved with."""
+    flags = cv2.IMREAD_ANYDEPTH | (cv2.IMREAD_COLOR_RGB if colour else cv2.IMREAD_GRAYSCALE)
+    data = np.fromfile(file, np.uint8)
+    pixels = cv2.imdecode(data, flags) if data.size else None
+    if pixels is None:
+        raise InputError(f"{file} is not a readable image.")
+    top = np.iinfo(pixels.dtype.name).max if pixels.dtype.kind == "u" else 1
+    return pixels.astype(np.float32) / np.float32(top)
+
+
+def read_material(folder: Path) -> Material:
+    """Read a folder of maps at the size of its base colour, and fill in the maps it lacks."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder.")
+    files = find_maps(folder)
+    if not files:
+        raise InputError(f"{folder} holds no base colour map, such as NAME_basecolor.png.")
+    basecolor = read_map(files["basecolor"], colour=True)
+    rows, columns = basecolor.shape[:2]
+
+    def read(role: str, *, colour: bool = False) -> Map:
+        return resize(read_map(files[role], colour=colour), columns, rows)
+
+    if "normal" in files:
+        xy = read("normal", colour=True)[..., :2] * 2 - 1
+    elif "normal_dx" in files:
+        xy = (read("normal_dx", colour=True)[..., :2] * 2 - 1) * np.array([1, -1], np.float32)
+    else:
+        xy = np.zeros((rows, columns, 2), np.float32)
+    normals = surface.normals_from_xy(xy)
+    if "roughness" in files:
+        roughness = read("roughness")
+    elif "gloss" in files:
+        roughness = 1 - read("gloss")
+    else:
+        roughness = np.full((rows, columns), DEFAULT_ROUGHNESS, np.float32)
+    return Material(
+        basecolor=basecolor,
+        normal=normals * 0.5 + 0.5,
+        height=read("height") if "height" in files else surface.stretch(surface.integrate(normals)),
+        roughness=roughness,
+        metallic=read("metallic") if "metallic" in files else np.zeros_like(roughness),
+    )
