@@ -1,0 +1,1 @@
+"""Runs any checkpoint in the published StableMaterials layout."""

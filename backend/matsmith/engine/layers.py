@@ -1,0 +1,122 @@
+"""Convolutional layers that wrap, in place of diffusers' own. Each computes the same function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from matsmith.engine import kernels
+from matsmith.engine.padding import bordered_like, fill_border, pad
+
+
+@dataclass
+class Controls:
+    """Shared by all the layers of a network."""
+
+    wrap: bool = True
+    """Circular padding, or zeros. Circular padding equals the paper's feature rolling."""
+    pulse: Callable[[], None] = lambda: None
+    """Called in every block, so that a slow pass can be cancelled."""
+
+
+class Conv(nn.Module):
+    """A 3 x 3 convolution."""
+
+    def __init__(self, plain: Any, controls: Controls) -> None:
+        super().__init__()
+        self.controls = controls
+        self.kernel = kernels.Convolution(plain.weight, plain.bias, plain.stride[0])
+        # The encoder's stride-2 layers pad right and below only.
+        self.first = 1 - plain.padding[0]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._convolve(pad(x, wrap=self.controls.wrap))
+
+    def after_silu(self, x: Tensor) -> Tensor:
+        """`self(silu(x))`, with the activation written straight into the padded buffer."""
+        buffer, inside = bordered_like(x)
+        torch.ops.aten.silu.out(x, out=inside)
+        return self._convolve(fill_border(buffer, wrap=self.controls.wrap))
+
+    def _convolve(self, padded: Tensor) -> Tensor:
+        return self.kernel.forward(padded[:, :, self.first :, self.first :])
+
+
+class Downsample(nn.Module):
+    def __init__(self, plain: Any, controls: Controls) -> None:
+        super().__init__()
+        self.conv = Conv(plain.conv, controls)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.conv.forward(x)
+
+
+class Upsample(nn.Module):
+    """Nearest upsampling and a 3 x 3 convolution, as four 2 x 2 convolutions at the low resolution.
+
+    Two of the three taps along an axis always read the same source pixel, so their weights add.
+    """
+
+    def __init__(self, plain: Any, controls: Controls) -> None:
+        super().__init__()
+        self.controls = controls
+        weight = plain.conv.weight
+        phases = [
+            _merge_taps(_merge_taps(weight.float(), 2, row), 3, column).to(weight.dtype)
+            for row in (0, 1)
+            for column in (0, 1)
+        ]
+        self.kernel = kernels.Convolution(torch.cat(phases), plain.conv.bias.repeat(4))
+
+    def forward(self, x: Tensor, *_: object) -> Tensor:
+        batch, _channels, rows, columns = x.shape
+        phases = self.kernel.forward(pad(x, wrap=self.controls.wrap)).chunk(4, dim=1)
+        result = x.new_empty(batch, 2 * rows, 2 * columns, phases[0].shape[1]).permute(0, 3, 1, 2)
+        for number, phase in enumerate(phases):
+            row, column = divmod(number, 2)
+            result[:, :, row::2, column::2] = phase[
+                :, :, row : row + rows, column : column + columns
+            ]
+        return result
+
+
+def _merge_taps(weight: Tensor, axis: int, phase: int) -> Tensor:
+    first, middle, last = weight.unbind(axis)
+    return torch.stack((first + middle, last) if phase else (first, middle + last), dim=axis)
+
+
+class Resnet(nn.Module):
+    def __init__(self, plain: Any, controls: Controls) -> None:
+        super().__init__()
+        self.controls = controls
+        self.norm1, self.norm2 = plain.norm1, plain.norm2
+        self.conv1, self.conv2 = Conv(plain.conv1, controls), Conv(plain.conv2, controls)
+        self.time = plain.time_emb_proj
+        self.time_scales = plain.time_embedding_norm == "scale_shift"
+        self.divisor = plain.output_scale_factor
+        shortcut = plain.conv_shortcut
+        self.shortcut = shortcut and kernels.Convolution(shortcut.weight, shortcut.bias)
+
+    @staticmethod
+    def fits(plain: Any) -> bool:
+        return isinstance(plain.nonlinearity, nn.SiLU) and not (
+            plain.up or plain.down or plain.skip_time_act
+        )
+
+    def forward(self, x: Tensor, temb: Tensor | None = None) -> Tensor:
+        self.controls.pulse()
+        x = x.contiguous(memory_format=torch.channels_last)
+        h = self.conv1.after_silu(self.norm1(x))
+        if temb is None or self.time is None:
+            h = self.norm2(h)
+        else:
+            time = self.time(nn.functional.silu(temb))[:, :, None, None]
+            if self.time_scales:
+                scale, shift = time.chunk(2, dim=1)
+                h = torch.addcmul(shift, self.norm2(h), scale + 1)
+            else:
+                h = self.norm2(h.add_(time))
+        h = self.conv2.after_silu(h).add_(self.shortcut(x) if self.shortcut else x)
+        return h if self.divisor == 1 else h.div_(self.divisor)

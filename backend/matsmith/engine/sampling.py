@@ -1,0 +1,94 @@
+"""From noise to latents, with the few-step UNet or the base one.
+
+Latents and the scheduler stay in fp32 whatever the UNet's precision.
+"""
+
+import math
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
+import torch
+from diffusers import DDIMScheduler, LCMScheduler, UNet2DConditionModel
+from torch import Tensor
+
+from matsmith.contract.errors import InputError
+from matsmith.engine.checkpoint import Checkpoint
+from matsmith.engine.layers import Controls
+from matsmith.engine.tuning import tune
+
+Predict = Callable[[Tensor, Tensor], Tensor]
+
+
+class Denoiser:
+    """A tuned UNet that takes and returns fp32."""
+
+    def __init__(
+        self, checkpoint: Checkpoint, part: str, device: torch.device, dtype: torch.dtype
+    ) -> None:
+        self.device, self.dtype, self.controls = device, dtype, Controls()
+        self.unet = checkpoint.load(UNet2DConditionModel, part, dtype).to(device)
+        self.config = self.unet.config
+        tune(self.unet, self.controls)
+
+    def distilled(self, condition: Tensor, guidance: float, batch: int) -> Predict:
+        """One pass a step. The guidance is an input, where the UNet has one for it."""
+        tokens = condition.to(self.device, self.dtype).expand(batch, -1, -1)
+        embedding = None
+        if width := self.config.time_cond_proj_dim:
+            embedding = embed_guidance(torch.full((batch,), guidance), width)
+            embedding = embedding.to(self.device, self.dtype)
+        return lambda latents, timestep: self._run(latents, timestep, tokens, embedding)
+
+    def guided(self, condition: Tensor, negative: Tensor, guidance: float, batch: int) -> Predict:
+        """Classifier-free guidance. Repeating the negative's one token changes no attention."""
+        pair = torch.cat([negative.expand_as(condition), condition])
+        tokens = pair.to(self.device, self.dtype).repeat_interleave(batch, dim=0)
+
+        def predict(latents: Tensor, timestep: Tensor) -> Tensor:
+            away, towards = self._run(latents.repeat(2, 1, 1, 1), timestep, tokens, None).chunk(2)
+            return away + guidance * (towards - away)
+
+        return predict
+
+    def _run(
+        self, latents: Tensor, time: Tensor, tokens: Tensor, guidance: Tensor | None
+    ) -> Tensor:
+        result = self.unet(latents.to(self.dtype), time, tokens, timestep_cond=guidance).sample
+        return result.float()
+
+
+def embed_guidance(guidance: Tensor, width: int) -> Tensor:
+    """Sines, then cosines, of (guidance - 1) x 1000."""
+    half = width // 2
+    frequencies = torch.exp(torch.arange(half) * -(math.log(10000) / (half - 1)))
+    angles = ((guidance - 1) * 1000)[:, None] * frequencies
+    return torch.nn.functional.pad(torch.cat([angles.sin(), angles.cos()], dim=1), (0, width % 2))
+
+
+def make_scheduler(config: dict[str, Any], steps: int, *, few_step: bool) -> Any:
+    kind = LCMScheduler if few_step else DDIMScheduler
+    scheduler = kind(**{key: config[key] for key in config.keys() & signature(kind).parameters})
+    if few_step and steps > (most := scheduler.config.original_inference_steps):
+        raise InputError(f"The few-step model takes at most {most} steps. Use the full quality.")
+    scheduler.set_timesteps(steps)
+    return scheduler
+
+
+def denoise(
+    predict: Predict,
+    scheduler: Any,
+    seeds: list[int],
+    shape: tuple[int, int, int],
+    device: torch.device,
+    before_step: Callable[[int], None],
+) -> Tensor:
+    """Each variant has its own CPU generator, so a seed means the same anywhere, in any batch."""
+    generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+    noise = torch.stack([torch.randn(shape, generator=generator) for generator in generators])
+    latents = noise.to(device) * scheduler.init_noise_sigma
+    for step, timestep in enumerate(scheduler.timesteps):
+        before_step(step)
+        prediction = predict(latents, timestep.to(device))
+        latents = scheduler.step(prediction, timestep, latents, generator=generators).prev_sample
+    return latents

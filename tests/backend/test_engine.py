@@ -1,0 +1,159 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from matsmith import Engine, Recipe
+from matsmith.contract.errors import CancelledError, InputError, ModelError
+from matsmith.contract.record import MAPS
+from matsmith.engine.devices import pick_device, pick_precision
+from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
+from tests.support.oracle import psnr
+from tests.support.shared import shared
+
+SMALL = Recipe("slate roof", size=(64, 64))
+VAE = "vae/diffusion_pytorch_model.safetensors"
+
+
+@pytest.fixture(scope="module")
+def engine(miniature):
+    return Engine(miniature, "cpu", "fp32", decode="circular")
+
+
+@pytest.fixture
+def folder(miniature, tmp_path):
+    copy = shutil.copytree(miniature, tmp_path / "model", copy_function=shutil.copyfile)
+    for path in (copy, *copy.iterdir()):
+        path.chmod(0o755)
+    return copy
+
+
+def rewrite(file, change):
+    weights = {name: tensor.clone() for name, tensor in load_file(file).items()}
+    change(weights)
+    save_file(weights, file)
+
+
+@pytest.mark.parametrize("size", [(64, 64), (192, 64), (100, 250)])
+def test_five_float_maps_of_the_size_asked_for(engine, size):
+    material = engine.generate(replace(SMALL, size=size))
+    for name in MAPS:
+        values = getattr(material, name)
+        assert values.shape == (size[1], size[0], 3)[: 3 if name in ("basecolor", "normal") else 2]
+        assert values.dtype == np.float32
+        assert 0 <= values.min() <= values.max() <= 1
+    normals = material.normal * 2 - 1
+    np.testing.assert_allclose(np.linalg.norm(normals, axis=2), 1, atol=1e-5)
+    np.testing.assert_allclose(
+        (normals[..., :2] / normals[..., 2:]).mean(axis=(0, 1)), 0, atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("quality", ["draft", "full"])
+def test_a_variants_recipe_makes_it_again(engine, quality):
+    batch = list(engine.variants(replace(SMALL, seed=7, quality=quality, steps=4), 5))
+    assert [material.recipe.seed for material in batch] == [7, 8, 9, 10, 11]
+    for material in (batch[1], batch[4]):
+        assert psnr(engine.generate(material.recipe).channels(), material.channels()) > 80
+    assert psnr(batch[0].channels(), batch[1].channels()) < 30
+
+
+@pytest.mark.parametrize("quality", ["draft", "full"])
+def test_text_and_image_together_both_count(engine, quality):
+    photo, recipe = shared("reference/photo.png"), replace(SMALL, quality=quality, steps=4)
+    both = engine.generate(recipe, image=photo)
+    alone = engine.generate(replace(both.recipe, prompt=""), image=photo.read_bytes())
+    for other in (engine.generate(recipe), alone):
+        assert psnr(both.channels(), other.channels()) < 60
+    with pytest.raises(InputError, match="made from an image"):
+        engine.generate(both.recipe)
+    with pytest.raises(InputError, match="not the one"):
+        engine.generate(both.recipe, image=b"another")
+
+
+@pytest.mark.parametrize("decode", ["circular", "margin"])
+def test_both_decodes_wrap(miniature, decode):
+    engine = Engine(miniature, "cpu", "fp32", decode=decode)
+    materials = list(engine.variants(replace(SMALL, size=(128, 128)), 16))
+    for name in MAPS:
+        assert seam_ratio([getattr(m, name) for m in materials], 8) <= MAX_SEAM_RATIO
+
+
+def test_an_overflow_is_redone_in_fp32(folder):
+    rewrite(folder / VAE, lambda weights: weights["decoder.conv_in.weight"].mul_(1e6))
+    engine = Engine(folder, "cpu", "fp16")
+    material = engine.generate(SMALL)
+    assert engine.dtype == torch.float32
+    assert np.array_equal(material.height, Engine(folder, "cpu", "fp32").generate(SMALL).height)
+
+
+def test_what_is_not_finite_in_fp32_is_never_delivered(folder):
+    rewrite(folder / VAE, lambda weights: weights["decoder.conv_in.bias"].fill_(torch.nan))
+    with pytest.raises(ModelError, match="not numbers"):
+        Engine(folder, "cpu", "bf16", decode="circular").generate(SMALL)
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda f: (f / VAE).write_bytes((f / VAE).read_bytes()[:5000]), "vae of model cannot"),
+        (
+            lambda f: rewrite(f / VAE, lambda w: w.pop("decoder.conv_in.bias")),
+            "vae of model cannot",
+        ),
+        (lambda f: (f / VAE).rename((f / VAE).with_suffix(".bin")), "has no vae/"),
+        (lambda f: (f / "unet_lcm/config.json").write_text("{"), "unet_lcm of model cannot"),
+        (lambda f: (f / "matsmith.json").write_text('{"decode": "fast"}'), "matsmith.json"),
+    ],
+)
+def test_a_damaged_checkpoint_names_the_part(folder, damage, cause):
+    damage(folder)
+    with pytest.raises(ModelError, match=cause):
+        Engine(folder, "cpu").generate(SMALL)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"), [({"prompt": "brick " * 90}, "tokens long"), ({"steps": 51}, "at most 50")]
+)
+def test_what_the_checkpoint_cannot_do_is_refused(engine, fields, cause):
+    with pytest.raises(InputError, match=cause):
+        engine.generate(replace(SMALL, **fields))
+
+
+def test_cancelling_inside_a_step_leaves_the_engine_sound(engine):
+    before, calls = engine.generate(SMALL), []
+
+    def cancel_soon(progress):
+        calls.append(progress.done)
+        if len(calls) == 5:
+            raise CancelledError
+
+    with pytest.raises(CancelledError):
+        engine.generate(SMALL, progress=cancel_soon)
+    assert calls == [0] * 5
+    assert np.array_equal(engine.generate(SMALL).basecolor, before.basecolor)
+
+
+@pytest.mark.parametrize(
+    ("present", "expected"),
+    [((), "cpu"), (("xpu",), "xpu"), (("mps",), "mps"), (("xpu", "cuda"), "cuda")],
+)
+def test_the_best_device_is_picked(monkeypatch, present, expected):
+    for kind in ("cuda", "mps", "xpu"):
+        monkeypatch.setattr(getattr(torch, kind), "is_available", lambda kind=kind: kind in present)
+    assert pick_device().type == expected
+    with pytest.raises(InputError, match="no 'cpu:3' device"):
+        pick_device("cpu:3")
+
+
+@pytest.mark.parametrize(
+    ("capability", "expected"),
+    [((6, 1), torch.float32), ((7, 5), torch.float16), ((8, 9), torch.bfloat16)],
+)
+def test_the_precision_suits_the_card(monkeypatch, capability, expected):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: capability >= (8, 0))
+    assert pick_precision(torch.device("cuda")) == expected

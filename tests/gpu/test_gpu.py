@@ -1,0 +1,33 @@
+"""`python build.py gpu`. These fail where there is no accelerator."""
+
+import pytest
+import torch
+
+from matsmith import Engine, Recipe
+from matsmith.engine.devices import PRECISIONS, pick_device
+from tests.support.oracle import CASES, load_case, psnr
+
+
+@pytest.fixture(autouse=True)
+def accelerator(monkeypatch):
+    assert pick_device().type != "cpu", "torch finds no GPU here"
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_fp32_matches_the_published_pipeline(name, tmp_path):
+    case = load_case(name, tmp_path)
+    engine = Engine(case.folder, precision="fp32")
+    arguments = case.recipe, [case.recipe.seed], case.photo
+    assert case.latent_error(engine.latents(*arguments)) < 1e-4
+    assert psnr(engine.channels(*arguments)[0], case.maps) >= 37
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("quality", ["draft", "full"])
+def test_a_recipe_gives_the_cpus_picture(precision, quality):
+    recipe = Recipe("red brick wall", seed=1, quality=quality)
+    engine = Engine("starter", precision=precision)
+    ours = next(engine.variants(recipe, 3))
+    assert engine.dtype == PRECISIONS[precision]
+    assert psnr(ours.channels(), Engine("starter", "cpu", "fp32").generate(recipe).channels()) > 28
