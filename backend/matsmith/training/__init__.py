@@ -1,0 +1,1 @@
+"""Trains a checkpoint, stage by stage, from a library of PBR folders."""

@@ -1,0 +1,141 @@
+"""Each speed-up against the plain form that it replaces."""
+
+import copy
+
+import pytest
+import torch
+from diffusers import AutoencoderKL, UNet2DConditionModel
+from diffusers.models.upsampling import Upsample2D
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional
+
+from matsmith.engine import kernels, layers
+from matsmith.engine.decoding import fold_margin
+from matsmith.engine.padding import pad
+from matsmith.engine.tuning import tune
+from matsmith.training.periodic import Wrap, make_periodic
+
+sides = st.integers(1, 9)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def error(ours, plain):
+    return float(((ours.float() - plain).norm() / plain.norm()).detach())
+
+
+def pair(network, wrap):
+    """The network with torch's own circular or zero padding, and a tuned copy."""
+    tuned = copy.deepcopy(network).requires_grad_(False)
+    tune(tuned, layers.Controls(wrap))
+    for layer in network.modules():
+        if wrap and isinstance(layer, torch.nn.Conv2d):
+            layer.padding_mode = "circular"
+    return network, tuned
+
+
+@given(sides, sides, st.booleans())
+def test_padding(rows, columns, wrap):
+    x = torch.randn(2, 3, rows, columns)
+    assert torch.equal(
+        pad(x, wrap=wrap), functional.pad(x, (1,) * 4, "circular" if wrap else "constant")
+    )
+
+
+@given(sides, sides)
+def test_the_gradient_of_padding(rows, columns):
+    x, above = (
+        torch.randn(1, 2, rows, columns).requires_grad_(),
+        torch.randn(1, 2, rows + 2, columns + 2),
+    )
+    ours, plain = (
+        torch.autograd.grad(y, x, above)[0]
+        for y in (Wrap.apply(x), functional.pad(x, (1,) * 4, "circular"))
+    )
+    torch.testing.assert_close(ours, plain)
+
+
+@given(sides, sides, st.booleans())
+def test_upsampling_as_four_small_convolutions(rows, columns, wrap):
+    plain, tuned = pair(torch.nn.Sequential(Upsample2D(4, use_conv=True, out_channels=6)), wrap)
+    assert isinstance(tuned[0], layers.Upsample)
+    x = torch.randn(2, 4, rows, columns)
+    assert error(tuned(x), plain(x)) < 1e-5
+
+
+@pytest.mark.parametrize("tokens", [64, 700, 2048])
+def test_attention_in_blocks(tokens):
+    parts = torch.randn(3, 2, 2, tokens, 40).bfloat16()
+    assert (
+        error(kernels.attend(*parts), functional.scaled_dot_product_attention(*parts.float()))
+        < 0.01
+    )
+
+
+def test_packed_weights():
+    x, weight, bias = torch.randn(2, 32, 9, 7), torch.randn(48, 32, 3, 3), torch.randn(48)
+    convolve = kernels.Convolution(weight.bfloat16(), bias.bfloat16(), stride=2)
+    ours = convolve(x.bfloat16().contiguous(memory_format=torch.channels_last))
+    assert error(ours, functional.conv2d(x, weight, bias, 2)) < 0.01
+    x, weight = x.transpose(1, 3), weight[:, :, 0, 0]
+    ours = kernels.Linear(weight.bfloat16(), bias.bfloat16())(x.bfloat16())
+    assert error(ours, functional.linear(x, weight, bias)) < 0.01
+
+
+@pytest.mark.parametrize("wrap", [True, False])
+@pytest.mark.parametrize("tokens", [1, 2])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"resnet_time_scale_shift": "scale_shift", "use_linear_projection": True},
+        {"act_fn": "gelu", "only_cross_attention": True},  # Blocks that keep diffusers' code.
+    ],
+)
+def test_a_whole_unet(wrap, tokens, options):
+    unet = UNet2DConditionModel(
+        block_out_channels=(16, 32),
+        down_block_types=("CrossAttnDownBlock2D", "DownBlock2D"),
+        up_block_types=("UpBlock2D", "CrossAttnUpBlock2D"),
+        norm_num_groups=4,
+        cross_attention_dim=12,
+        attention_head_dim=2,
+        **options,
+    )
+    plain, tuned = pair(unet, wrap)
+    for _ in range(2):  # A second prompt must not meet the first one's bias.
+        inputs = torch.randn(2, 4, 8, 12), 500, torch.randn(2, tokens, 12)
+        assert error(tuned(*inputs).sample, plain(*inputs).sample) < 1e-4
+
+
+def test_an_autoencoder_wraps_the_same_in_training_and_in_the_engine():
+    vae = AutoencoderKL(
+        block_out_channels=(8, 16),
+        down_block_types=("DownEncoderBlock2D",) * 2,
+        up_block_types=("UpDecoderBlock2D",) * 2,
+        norm_num_groups=2,
+    )
+    x = torch.randn(1, 3, 16, 24)
+    plain, tuned = pair(copy.deepcopy(vae), wrap=False)
+    assert error(tuned(x).sample, plain(x).sample) < 1e-4
+    _, tuned = pair(copy.deepcopy(vae), wrap=True)
+    make_periodic(vae)
+    assert error(tuned(x).sample, vae(x).sample) < 1e-4
+    assert error(tuned(x.roll((6, 4), (2, 3))).sample, vae(x).sample.roll((6, 4), (2, 3))) < 1e-4
+
+
+@given(st.integers(8, 20), st.integers(1, 8))
+def test_folding_a_true_margin_gives_the_tile(side, margin):
+    tile = torch.randn(1, 2, side, 5)
+    padded = functional.pad(tile, (0, 0, margin, margin), "circular")
+    torch.testing.assert_close(fold_margin(padded, 2, margin), tile)
+
+
+def test_folding_spreads_a_disagreement_across_the_seam():
+    drifting = torch.arange(96.0).view(1, 1, 1, 96)
+    folded = fold_margin(drifting, 3, 16)[0, 0, 0]
+    assert (folded - folded.roll(1)).abs().max() <= 64 / 8
