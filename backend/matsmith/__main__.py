@@ -1,0 +1,3 @@
+from matsmith.cli import main
+
+main()
