@@ -37,7 +37,7 @@ def compare(folder: Path, device: torch.device, precision: str, rounds: int) -> 
     engine = Engine(folder, str(device), precision)
 
     def ours(path: DecodePath, recipe: Recipe) -> None:
-        engine.decode = path
+        engine.drafter.decode = path
         engine.generate(recipe)
 
     runs: dict[str, Callable[[Recipe], object]] = {
@@ -53,7 +53,7 @@ def compare(folder: Path, device: torch.device, precision: str, rounds: int) -> 
             run(recipe)
             if turn:  # The first turn warms up.
                 seconds[name].append(time.perf_counter() - start)
-    if engine.dtype != PRECISIONS[precision]:
+    if engine.networks.dtype != PRECISIONS[precision]:
         raise SystemExit(f"The engine fell back from {precision}, so the times do not compare.")
     reference = statistics.median(seconds["published method"])
     for name, times in seconds.items():

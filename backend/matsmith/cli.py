@@ -10,9 +10,17 @@ import typer
 from tqdm import tqdm
 
 from matsmith.contract import VERSION
-from matsmith.contract.errors import MatsmithError
+from matsmith.contract.errors import InputError, MatsmithError
 from matsmith.contract.progress import Listener, Progress
-from matsmith.contract.recipe import DEFAULT_MODEL, Quality, Recipe, image_hash, parse_size
+from matsmith.contract.recipe import (
+    DEFAULT_DETAIL,
+    DEFAULT_MODEL,
+    STARTER_MODEL,
+    Quality,
+    Recipe,
+    image_hash,
+    parse_size,
+)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 
@@ -20,6 +28,10 @@ Device = Annotated[
     str | None, typer.Option(help="cuda, cuda:1, mps, xpu or cpu. Default: the best.")
 ]
 Precision = Annotated[str | None, typer.Option(help="fp32, bf16 or fp16. Default: the fastest.")]
+Model = Annotated[str, typer.Option(help="Or starter, a folder or a hub id.")]
+Out = Annotated[Path, typer.Option(help="The folder for the maps.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier files.")]
+DETAIL_HELP = "New detail above the native size: 0 is a plain resize, and 0.5 the paper's."
 
 
 def _print_version(wanted: bool) -> None:
@@ -37,23 +49,26 @@ def _options(
 
 @app.command()
 def generate(
-    out: Annotated[Path, typer.Option(help="The folder for the maps.")],
+    out: Out,
     prompt: Annotated[str, typer.Argument(help='Such as "red brick wall".')] = Recipe.prompt,
     image: Annotated[Path | None, typer.Option(help="A photo whose look to follow.")] = None,
-    model: Annotated[str, typer.Option(help="Or starter, a folder or a hub id.")] = DEFAULT_MODEL,
+    model: Model = DEFAULT_MODEL,
     seed: int = Recipe.seed,
     variants: Annotated[int, typer.Option(help="How many seeds, each in a subfolder.")] = 1,
-    size: Annotated[str | None, typer.Option(help="512 or 512x256. Default: the model's.")] = None,
+    size: Annotated[
+        str | None, typer.Option(help="2048 or 1024x512. Default: the model's.")
+    ] = None,
     quality: Annotated[str, typer.Option(help="draft, fine or full.")] = Recipe.quality,
     steps: Annotated[int | None, typer.Option(help="Default: set by the quality.")] = None,
     guidance: Annotated[float | None, typer.Option(help="Default: the model's.")] = None,
     negative: Annotated[
         str, typer.Option(help="What to avoid, at full quality.")
     ] = Recipe.negative,
+    detail: Annotated[float | None, typer.Option(help=DETAIL_HELP)] = None,
     device: Device = None,
     precision: Precision = None,
     name: Annotated[str | None, typer.Option(help="Of the files. Default: the prompt.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier files.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Make a material from a prompt, an image, or both."""
     from matsmith.maps.writing import plan_folders
@@ -67,6 +82,7 @@ def generate(
         steps=steps,
         guidance=guidance,
         negative=negative,
+        detail=detail,
         image=None if photo is None else image_hash(photo),
     )
     name = name or prompt.strip() or (image.stem if image else "")
@@ -80,6 +96,44 @@ def generate(
         )
         for material, folder in zip(made, folders, strict=True):
             tqdm.write(str(material.save(folder, name, overwrite=overwrite)))
+
+
+@app.command()
+def refine(
+    folder: Annotated[Path, typer.Argument(help="A folder of PBR maps, ours or from elsewhere.")],
+    out: Out,
+    size: Annotated[str, typer.Option(help="The longer side, or WIDTHxHEIGHT.")] = "4096",
+    detail: Annotated[float, typer.Option(help=DETAIL_HELP)] = DEFAULT_DETAIL,
+    prompt: Annotated[str | None, typer.Option(help="Default: the maps' own, if any.")] = None,
+    model: Annotated[str | None, typer.Option(help="Default: the one that made the maps.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Default: the maps' own.")] = None,
+    device: Device = None,
+    precision: Precision = None,
+    name: Annotated[str | None, typer.Option(help="Of the files. Default: as the source.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Enlarge a material, with new detail."""
+    from matsmith.maps.material import Material
+    from matsmith.maps.writing import check_destination
+
+    sides = parse_size(size)
+    Recipe("any", size=sides, detail=detail)  # Refuses bad numbers before any file is read.
+    draft = Material.load(folder)
+    name = name or (draft.recipe and draft.recipe.prompt) or folder.resolve().name
+    check_destination(out, name, overwrite=overwrite)
+    if model is None:
+        model = draft.model.name if draft.model else DEFAULT_MODEL
+        if model not in (DEFAULT_MODEL, STARTER_MODEL):  # A file never chooses a download.
+            raise InputError(f"These maps were made by {model!r}. Name the refiner with --model.")
+
+    from matsmith.engine.engine import Engine
+
+    with _progress_bar() as progress:
+        target = sides[0] if size.strip().isdecimal() else sides
+        material = Engine(model, device, precision).refine(
+            draft, target, detail=detail, prompt=prompt, seed=seed, progress=progress
+        )
+    print(material.save(out, name, overwrite=overwrite))
 
 
 @app.command()
@@ -111,7 +165,7 @@ def _progress_bar() -> Iterator[Listener]:
     with tqdm(total=1, leave=False, disable=None, bar_format=layout, miniters=0) as bar:
 
         def show(progress: Progress) -> None:
-            bar.set_description_str(progress.stage, refresh=False)
+            bar.set_description_str(progress.text, refresh=False)
             bar.update(progress.fraction - bar.n)
 
         yield show

@@ -5,17 +5,20 @@ import queue
 import sys
 import threading
 import traceback
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, BinaryIO, NoReturn
 
 from matsmith.contract import VERSION
 from matsmith.contract.errors import CancelledError, InputError, MatsmithError
 from matsmith.contract.messages import PROTOCOL, Decoder, Message, ProtocolError
-from matsmith.contract.progress import Progress
+from matsmith.contract.progress import Listener, Progress
 from matsmith.contract.recipe import DEFAULT_MODEL, Recipe
+from matsmith.contract.record import Record
 
 if TYPE_CHECKING:
     from matsmith.engine.engine import Engine
+    from matsmith.maps.material import Material
 
 
 class Worker:
@@ -47,7 +50,7 @@ class Worker:
         while True:
             request = self._jobs.get()
             try:
-                self._generate(request)
+                self._serve(request)
                 end = Message("done", request.job)
             except CancelledError:
                 end = Message("cancelled", request.job)
@@ -61,36 +64,61 @@ class Worker:
             self._cancelled.discard(request.job)
             self._send(end)
 
-    def _generate(self, request: Message) -> None:
-        if request.kind != "generate":
+    def _serve(self, request: Message) -> None:
+        jobs = {"generate": self._generate, "bake": self._bake}
+        if request.kind not in jobs:
             raise InputError(f"This worker does not know the request {request.kind!r}.")
+        report = self._reporter(request.job)
+        report(Progress("Starting"))
+
+        from matsmith.maps.writing import encode_maps
+
+        for material in jobs[request.kind](request, report):
+            body = {"record": material.record.to_json()}
+            self._send(Message("material", request.job, body, encode_maps(material)))
+
+    def _generate(self, request: Message, report: Listener) -> Iterator["Material"]:
+        recipe = Recipe(**request.body["recipe"])
+        count, image = request.body.get("variants", 1), request.attachments.get("image")
+        return self._engine(request).variants(recipe, count, image=image, progress=report)
+
+    def _bake(self, request: Message, report: Listener) -> Iterator["Material"]:
+        from matsmith.maps.enlarging import fit_size
+        from matsmith.maps.reading import decode_maps
+
+        body, engine = request.body, self._engine(request)
+        files = {role: (f"The {role} map", data) for role, data in request.attachments.items()}
+        draft = decode_maps(files, Record.from_json(body["record"]))
+        if body.get("patience") and body["detail"]:
+            width, height = fit_size(draft.size, body["size"])
+            rate = engine.refining_rate(draft, report)
+            self._send(Message("estimate", request.job, {"seconds_per_megapixel": rate}))
+            if rate * width * height / 1e6 > body["patience"]:
+                return
+        material = engine.refine(draft, body["size"], detail=body["detail"], progress=report)
+        report(Progress("Packing the maps", 1, 1))
+        yield material
+
+    def _reporter(self, job: int) -> Listener:
         last = None
 
         def report(progress: Progress) -> None:
             nonlocal last
-            if request.job in self._cancelled:
+            if job in self._cancelled:
                 raise CancelledError
             if (shown := (progress.stage, round(progress.fraction, 3))) != last:
                 last = shown
-                self._send(Message("progress", request.job, asdict(progress)))
+                self._send(Message("progress", job, asdict(progress)))
 
-        recipe = Recipe(**request.body["recipe"])
-        report(Progress("Starting"))
-        engine = self._engine(request.body.get("model", DEFAULT_MODEL))
-        engine.checkpoint.online = request.body.get("online", True)
+        return report
 
-        from matsmith.maps.writing import encode_maps
-
-        count, image = request.body.get("variants", 1), request.attachments.get("image")
-        for material in engine.variants(recipe, count, image=image, progress=report):
-            body = {"record": material.record.to_json()}
-            self._send(Message("material", request.job, body, encode_maps(material)))
-
-    def _engine(self, model: str) -> "Engine":
+    def _engine(self, request: Message) -> "Engine":
         from matsmith.engine.engine import Engine
 
+        model = request.body.get("model", DEFAULT_MODEL)
         if self._loaded is None or self._loaded[0] != model:
             self._loaded = model, Engine(model, self._device, self._precision)
+        self._loaded[1].checkpoint.online = request.body.get("online", True)
         return self._loaded[1]
 
     def _send(self, message: Message) -> None:

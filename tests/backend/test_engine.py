@@ -86,7 +86,7 @@ def test_an_overflow_is_redone_in_fp32(folder):
     rewrite(folder / VAE, lambda weights: weights["decoder.conv_in.weight"].mul_(1e6))
     engine = Engine(folder, "cpu", "fp16")
     material = engine.generate(SMALL)
-    assert engine.dtype == torch.float32
+    assert engine.networks.dtype == torch.float32
     assert np.array_equal(material.height, Engine(folder, "cpu", "fp32").generate(SMALL).height)
 
 

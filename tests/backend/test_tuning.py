@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from matsmith.engine import kernels, layers
-from matsmith.engine.decoding import fold_margin
+from matsmith.engine.autoencoder import fold_margin
 from matsmith.engine.padding import pad
 from matsmith.engine.tuning import tune
 from matsmith.training.periodic import Wrap, make_periodic

@@ -19,8 +19,8 @@ def test_fp32_matches_the_published_pipeline(name, tmp_path):
     case = load_case(name, tmp_path)
     engine = Engine(case.folder, precision="fp32")
     arguments = case.recipe, [case.recipe.seed], case.photo
-    assert case.latent_error(engine.latents(*arguments)) < 1e-4
-    assert psnr(engine.channels(*arguments)[0], case.maps) >= 37
+    assert case.latent_error(engine.drafter.latents(*arguments)) < 1e-4
+    assert psnr(engine.drafter.channels(*arguments)[0], case.maps) >= 37
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
@@ -29,5 +29,5 @@ def test_a_recipe_gives_the_cpus_picture(precision, quality):
     recipe = Recipe("red brick wall", seed=1, quality=quality)
     engine = Engine("starter", precision=precision)
     ours = next(engine.variants(recipe, 3))
-    assert engine.dtype == PRECISIONS[precision]
+    assert engine.networks.dtype == PRECISIONS[precision]
     assert psnr(ours.channels(), Engine("starter", "cpu", "fp32").generate(recipe).channels()) > 28

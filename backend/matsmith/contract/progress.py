@@ -10,6 +10,13 @@ class Progress:
     done: int = 0
     total: int = 0
     """Zero when the stage has no measurable length."""
+    seconds_left: float | None = None
+
+    @property
+    def text(self) -> str:
+        if self.seconds_left is None:
+            return self.stage
+        return f"{self.stage}, {describe_duration(self.seconds_left)} left"
 
     @property
     def fraction(self) -> float:
@@ -18,6 +25,13 @@ class Progress:
 
 Listener = Callable[[Progress], None]
 """Called often, also when nothing has advanced. It may raise `CancelledError` to stop the job."""
+
+
+def describe_duration(seconds: float) -> str:
+    """Rounded as far as an estimate deserves."""
+    if seconds < 57:
+        return f"{max(round(seconds / 5), 1) * 5} s"
+    return f"{round(seconds / 60)} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def ignore(_: Progress) -> None:

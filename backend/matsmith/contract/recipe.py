@@ -12,6 +12,7 @@ Quality = Literal["draft", "fine", "full"]
 QUALITY_STEPS: dict[Quality, int] = {"draft": 4, "fine": 16, "full": 50}
 DEFAULT_MODEL = "stablematerials"
 STARTER_MODEL = "starter"
+DEFAULT_DETAIL = 0.3
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,17 @@ class Recipe:
     """What to steer away from. Only the `full` quality has a pass for it."""
     image: str | None = None
     """The SHA-256 of the image prompt's file. The file itself travels beside the recipe."""
+    detail: float | None = None
+    """The refiner's strength above the native size, from 0 (a plain resize) to 1."""
+    source: str | None = None
+    """The SHA-256 of the maps that were refined, where the result began as stored maps."""
 
     def __post_init__(self) -> None:
         _check_text("prompt", self.prompt)
         _check_text("negative prompt", self.negative)
         if self.image is not None and not re.fullmatch("[0-9a-f]{64}", str(self.image)):
             raise InputError("A recipe names its image by SHA-256; use image_hash(data).")
-        if not self.prompt.strip() and self.image is None:
+        if not self.prompt.strip() and self.image is None and self.source is None:
             raise InputError('The prompt is empty. Describe a material, such as "red brick wall".')
         if self.quality not in tuple(QUALITY_STEPS):
             raise InputError(f"The quality must be draft, fine or full, not {self.quality!r}.")
@@ -46,6 +51,8 @@ class Recipe:
             check_number("step count", self.steps, 1, limits.MAX_STEPS)
         if self.guidance is not None:
             check_number("guidance", self.guidance, 1.0, limits.MAX_GUIDANCE)
+        if self.detail is not None:
+            check_number("detail", self.detail, 0.0, 1.0)
         if self.size is not None:
             if not isinstance(self.size, tuple | list) or len(self.size) != 2:
                 raise InputError(f"The size must be a (width, height) pair, not {self.size!r}.")

@@ -7,6 +7,7 @@ from diffusers.models.activations import GEGLU
 from torch import Tensor, nn
 
 from matsmith.engine import kernels
+from matsmith.engine.layers import Controls, Norm
 
 
 def _linear(*layers: Any) -> kernels.Linear:
@@ -108,9 +109,9 @@ class Transformer(nn.Module):
 class MapAttention(nn.Module):
     """The attention in the middle of the autoencoder."""
 
-    def __init__(self, plain: Any) -> None:
+    def __init__(self, plain: Any, controls: Controls) -> None:
         super().__init__()
-        self.norm, self.attend = plain.group_norm, SelfAttention(plain)
+        self.norm, self.attend = Norm(plain.group_norm, controls), SelfAttention(plain)
 
     @staticmethod
     def fits(plain: Any) -> bool:

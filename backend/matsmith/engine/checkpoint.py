@@ -29,6 +29,7 @@ KEY_FILES = {
     "vision_encoder": "model.safetensors",
     "unet": "diffusion_pytorch_model.safetensors",
     "unet_lcm": "diffusion_pytorch_model.safetensors",
+    "unet_refiner": "diffusion_pytorch_model.safetensors",
     "vae": "diffusion_pytorch_model.safetensors",
 }
 
@@ -86,6 +87,10 @@ class Checkpoint:
         if not (self._home / key_file).is_file():
             raise ModelError(f"{self._home} has no {key_file}, which this job needs.")
         return self._home / part
+
+    def has(self, part: str) -> bool:
+        """Whether the checkpoint carries an optional part."""
+        return (self.folder("scheduler").parent / part / "config.json").exists()
 
     def config(self, part: str) -> dict[str, Any]:
         name = KEY_FILES[part] if KEY_FILES[part].endswith(".json") else "config.json"

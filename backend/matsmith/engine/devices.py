@@ -6,6 +6,7 @@ from matsmith.contract.errors import InputError
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 ACCELERATORS = ("cuda", "mps", "xpu")  # ROCm builds of torch call their devices cuda too.
+MAX_PATCH_BATCH = 8
 
 
 def pick_device(name: str | None = None) -> torch.device:
@@ -45,3 +46,15 @@ def pick_precision(device: torch.device, name: str | None = None) -> torch.dtype
         native = features.get("avx512_bf16") or features.get("amx_bf16")
         return torch.bfloat16 if native else torch.float32
     return torch.float16
+
+
+def batch_for(device: torch.device, bytes_each: int) -> int:
+    """How many patches to run at once. A CPU gains nothing from more than one."""
+    if device.type == "cpu":
+        return 1
+    if device.type == "mps":
+        free = torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+    else:
+        free, _ = getattr(torch, device.type).mem_get_info(device)
+    # A power of two, so that small changes in free memory do not change the arithmetic.
+    return min(2 ** max((free // bytes_each).bit_length() - 1, 0), MAX_PATCH_BATCH)

@@ -12,6 +12,8 @@ from matsmith.contract.progress import Listener, Progress
 
 WAYS_ON = "Try again, choose a folder that holds the model, or choose the starter model."
 DATA_SUFFIXES = {".json", ".txt"}
+# Always fetched, so that the cache tells whether a checkpoint has a refiner.
+REFINER_CONFIG = PurePosixPath("unet_refiner/config.json")
 
 constants.HF_HUB_DISABLE_TELEMETRY = True  # The hub hears of the files we need, and nothing else.
 
@@ -59,7 +61,8 @@ class Repository:
         companions = [
             file
             for path, file in files.items()
-            if path.suffix in DATA_SUFFIXES and path.parent in (part, part.parent)
+            if (path.suffix in DATA_SUFFIXES and path.parent in (part, part.parent))
+            or path == REFINER_CONFIG
         ]
         done, total = 0, sum(file.size for file in (*companions, key))
         for file in (*companions, key):

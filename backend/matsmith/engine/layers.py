@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -17,8 +17,34 @@ class Controls:
 
     wrap: bool = True
     """Circular padding, or zeros. Circular padding equals the paper's feature rolling."""
+    statistics: Literal["own", "record", "recorded"] = "own"
+    """What the norms divide by: each input's own statistics, or those kept from an earlier one."""
     pulse: Callable[[], None] = lambda: None
     """Called in every block, so that a slow pass can be cancelled."""
+
+
+class Norm(nn.Module):
+    """A group norm that can keep its statistics. It is then an affine map on each channel."""
+
+    def __init__(self, plain: nn.GroupNorm, controls: Controls) -> None:
+        super().__init__()
+        self.plain, self.controls = plain, controls
+
+    def forward(self, x: Tensor) -> Tensor:
+        norm = self.plain
+        if self.controls.statistics == "own":
+            return norm.forward(x)
+        if self.controls.statistics == "record":
+            moments = torch.var_mean(x.float(), dim=(0, 2, 3), correction=0)
+            variances, means = (moment.view(norm.num_groups, -1) for moment in moments)
+            variance = variances.mean(dim=1) + means.var(dim=1, correction=0)
+            self._kept = [
+                m.repeat_interleave(means.shape[1]) for m in (means.mean(dim=1), variance)
+            ]
+        mean, variance = self._kept
+        return nn.functional.batch_norm(
+            x, mean, variance, norm.weight.float(), norm.bias.float(), eps=norm.eps
+        )
 
 
 class Conv(nn.Module):
@@ -91,7 +117,7 @@ class Resnet(nn.Module):
     def __init__(self, plain: Any, controls: Controls) -> None:
         super().__init__()
         self.controls = controls
-        self.norm1, self.norm2 = plain.norm1, plain.norm2
+        self.norm1, self.norm2 = Norm(plain.norm1, controls), Norm(plain.norm2, controls)
         self.conv1, self.conv2 = Conv(plain.conv1, controls), Conv(plain.conv2, controls)
         self.time = plain.time_emb_proj
         self.time_scales = plain.time_embedding_norm == "scale_shift"

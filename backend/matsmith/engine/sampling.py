@@ -66,12 +66,14 @@ def embed_guidance(guidance: Tensor, width: int) -> Tensor:
     return torch.nn.functional.pad(torch.cat([angles.sin(), angles.cos()], dim=1), (0, width % 2))
 
 
-def make_scheduler(config: dict[str, Any], steps: int, *, few_step: bool) -> Any:
+def make_scheduler(
+    config: dict[str, Any], steps: int, *, few_step: bool, strength: float = 1.0
+) -> Any:
     kind = LCMScheduler if few_step else DDIMScheduler
     scheduler = kind(**{key: config[key] for key in config.keys() & signature(kind).parameters})
     if few_step and steps > (most := scheduler.config.original_inference_steps):
         raise InputError(f"The few-step model takes at most {most} steps. Use the full quality.")
-    scheduler.set_timesteps(steps)
+    scheduler.set_timesteps(steps, **({"strength": strength} if few_step else {}))
     return scheduler
 
 

@@ -8,7 +8,7 @@ from diffusers.models.upsampling import Upsample2D
 from torch import nn
 
 from matsmith.engine.attention import MapAttention, Transformer
-from matsmith.engine.layers import Controls, Conv, Downsample, Resnet, Upsample
+from matsmith.engine.layers import Controls, Conv, Downsample, Norm, Resnet, Upsample
 
 
 def tune(network: nn.Module, controls: Controls) -> None:
@@ -32,7 +32,9 @@ def _tuned(layer: nn.Module, controls: Controls) -> nn.Module | None:
         case Transformer2DModel() if Transformer.fits(layer):
             return Transformer(layer)
         case Attention() if MapAttention.fits(layer):
-            return MapAttention(layer)
+            return MapAttention(layer, controls)
+        case nn.GroupNorm():
+            return Norm(layer, controls)
         case Upsample2D(use_conv=True):
             return Upsample(layer, controls)
         case Downsample2D(use_conv=True):

@@ -28,22 +28,42 @@ class Material:
     metallic: Map
     recipe: Recipe | None = None
     model: Source | None = None
+    fitted_depth: float | None = None
 
     @classmethod
     def from_channels(
-        cls, channels: Map, recipe: Recipe | None = None, model: Source | None = None
+        cls,
+        channels: Map,
+        recipe: Recipe | None = None,
+        model: Source | None = None,
+        *,
+        draft: "Material | None" = None,
     ) -> "Material":
-        """Split H x W x 8 decoded channels into maps, and level the normals."""
-        normals = surface.level(surface.normals_from_xy(channels[..., NORMAL_XY] * 2 - 1))
+        """Split H x W x 8 decoded channels into maps, and level the normals.
+
+        An enlargement of a `draft` has that draft's lie and depth instead of its own.
+        """
+        normals = surface.normals_from_xy(channels[..., NORMAL_XY] * 2 - 1)
+        normals = normals if draft else surface.level(normals)
+        normals *= 0.5
+        normals += 0.5
         return cls(
             basecolor=channels[..., COLOUR].copy(),
-            normal=normals * 0.5 + 0.5,
+            normal=normals,
             height=channels[..., HEIGHT].copy(),
             roughness=channels[..., ROUGHNESS].copy(),
             metallic=channels[..., METALLIC].copy(),
             recipe=recipe,
             model=model,
+            fitted_depth=draft.depth if draft else None,
         )
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> "Material":
+        """Read a folder of maps: ours, or a set from elsewhere."""
+        from matsmith.maps.reading import read_material
+
+        return read_material(Path(folder))
 
     def channels(self) -> Map:
         """H x W x 8, in the autoencoder's order."""
@@ -51,16 +71,22 @@ class Material:
             [self.basecolor, self.normal[..., :2], self.height, self.roughness, self.metallic]
         )
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.height.shape[1], self.height.shape[0]
+
     @cached_property
     def depth(self) -> float:
         """The distance from height 0 to height 1, in tile widths."""
+        if self.fitted_depth is not None:
+            return self.fitted_depth
         return surface.fit_depth(self.height, self.normal * 2 - 1)
 
     @property
     def record(self) -> Record:
-        rows, columns = self.height.shape
         midlevel = float(self.height.mean())
-        return Record(self.recipe, self.model, columns, rows, self.depth, midlevel)
+        return Record(self.recipe, self.model, *self.size, self.depth, midlevel)
 
     def save(
         self, folder: str | PathLike[str], name: str | None = None, *, overwrite: bool = False

@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 
 from matsmith.contract.errors import InputError
+from matsmith.contract.limits import MAX_SIDE
+from matsmith.contract.record import Record
 from matsmith.maps import surface
 from matsmith.maps.material import Material
 from matsmith.maps.resizing import resize
@@ -59,29 +61,50 @@ def find_maps(folder: Path) -> dict[str, Path]:
     return {role: files[0] for role, files in whole[0].items()}
 
 
-def read_map(file: Path, *, colour: bool) -> Map:
-    """An image as 0..1 floats, at the depth it was saved with."""
-    flags = cv2.IMREAD_ANYDEPTH | (cv2.IMREAD_COLOR_RGB if colour else cv2.IMREAD_GRAYSCALE)
-    data = np.fromfile(file, np.uint8)
-    pixels = cv2.imdecode(data, flags) if data.size else None
-    if pixels is None:
-        raise InputError(f"{file} is not a readable image.")
-    top = np.iinfo(pixels.dtype.name).max if pixels.dtype.kind == "u" else 1
-    return pixels.astype(np.float32) / np.float32(top)
-
-
 def read_material(folder: Path) -> Material:
-    """Read a folder of maps at the size of its base colour, and fill in the maps it lacks."""
+    """Read a folder of maps, with the record beside them if they are ours."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     files = find_maps(folder)
     if not files:
         raise InputError(f"{folder} holds no base colour map, such as NAME_basecolor.png.")
-    basecolor = read_map(files["basecolor"], colour=True)
+    beside = folder / f"{files['basecolor'].stem.removesuffix('_basecolor')}.json"
+    ours = beside.exists() and b'"midlevel"' in beside.read_bytes()
+    record = Record.from_json(beside.read_bytes()) if ours else None
+    files.pop("other", None)
+    return decode_maps(
+        {role: (str(file), file.read_bytes()) for role, file in files.items()}, record
+    )
+
+
+def decode_map(name: str, data: bytes, *, colour: bool) -> Map:
+    """An image as 0..1 floats, at the depth it was saved with."""
+    flags = cv2.IMREAD_ANYDEPTH | (cv2.IMREAD_COLOR_RGB if colour else cv2.IMREAD_GRAYSCALE)
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if data else None
+    if pixels is None:
+        raise InputError(f"{name} is not a readable image.")
+    if max(pixels.shape[:2]) > MAX_SIDE:
+        raise InputError(f"{name} is over {MAX_SIDE} pixels a side.")
+    if pixels.dtype.kind == "u":
+        return pixels.astype(np.float32) / np.float32(np.iinfo(pixels.dtype.name).max)
+    values = np.nan_to_num(pixels.astype(np.float32))
+    # A float height may be in any unit.
+    return (
+        values
+        if 0 <= values.min() <= values.max() <= 1
+        else values.clip(0, 1)
+        if colour
+        else surface.stretch(values)
+    )
+
+
+def decode_maps(files: dict[str, tuple[str, bytes]], record: Record | None) -> Material:
+    """Named image files by role, at the size of the base colour, with missing maps filled in."""
+    basecolor = decode_map(*files["basecolor"], colour=True)
     rows, columns = basecolor.shape[:2]
 
     def read(role: str, *, colour: bool = False) -> Map:
-        return resize(read_map(files[role], colour=colour), columns, rows)
+        return resize(decode_map(*files[role], colour=colour), columns, rows)
 
     if "normal" in files:
         xy = read("normal", colour=True)[..., :2] * 2 - 1
@@ -102,4 +125,7 @@ def read_material(folder: Path) -> Material:
         height=read("height") if "height" in files else surface.stretch(surface.integrate(normals)),
         roughness=roughness,
         metallic=read("metallic") if "metallic" in files else np.zeros_like(roughness),
+        recipe=record.recipe if record else None,
+        model=record.model if record else None,
+        fitted_depth=record.depth if record else None,
     )

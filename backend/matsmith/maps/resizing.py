@@ -6,20 +6,25 @@ import numpy as np
 from matsmith.maps.surface import Map
 
 
-def resize(values: Map, width: int, height: int) -> Map:
-    """Shrink by area or enlarge with a cubic that wraps. Takes any number of channels."""
-    rows, columns = values.shape[:2]
+def resample(plane: Map, width: int, height: int) -> Map:
+    """Shrink one channel by area, or enlarge it with a cubic that wraps."""
+    rows, columns = plane.shape
     if (columns, rows) == (width, height):
+        return plane
+    if width <= columns and height <= rows:
+        return np.asarray(cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA))
+    x, y = columns / width, rows / height
+    to_source = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2]])
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    return np.asarray(
+        cv2.warpAffine(plane, to_source, (width, height), flags=flags, borderMode=cv2.BORDER_WRAP)
+    )
+
+
+def resize(values: Map, width: int, height: int) -> Map:
+    """Resample a map in 0..1, with any number of channels."""
+    if values.shape[:2] == (height, width):
         return values
     if values.ndim == 3:
         return np.dstack([resize(plane, width, height) for plane in np.moveaxis(values, 2, 0)])
-    if width <= columns and height <= rows:
-        resized = cv2.resize(values, (width, height), interpolation=cv2.INTER_AREA)
-    else:
-        x, y = columns / width, rows / height
-        to_source = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2]])
-        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-        resized = cv2.warpAffine(
-            values, to_source, (width, height), flags=flags, borderMode=cv2.BORDER_WRAP
-        )
-    return np.clip(resized, 0, 1, dtype=np.float32)
+    return np.clip(resample(values, width, height), 0, 1)

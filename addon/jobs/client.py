@@ -1,0 +1,129 @@
+"""The worker process as Blender sees it. No call here waits for it, and none needs bpy."""
+
+import os
+import shlex
+import subprocess
+import sys
+import time
+from collections import deque
+from pathlib import Path
+from typing import IO
+
+from matsmith.contract import VERSION
+from matsmith.contract.errors import MatsmithError
+from matsmith.contract.messages import PROTOCOL, Decoder, Message, ProtocolError
+
+# A pipe holds 4 to 64 KB. In mid-frame it pays to stay on it this long, in seconds, on each poll.
+BURST = 0.02
+# These describe Blender's Python and would derail the worker's.
+FOREIGN_VARIABLES = ("PYTHONHOME", "PYTHONPATH")
+
+
+class WorkerError(MatsmithError):
+    """The worker cannot be started, or has gone."""
+
+
+class Client:
+    def __init__(self, command: str, log: Path) -> None:
+        self.command, self._log = command, log
+        self._decoder = Decoder()
+        self._outbox: deque[memoryview] = deque()
+        self._greeted = False
+        try:
+            with log.open("wb") as errors:
+                self.process = subprocess.Popen(
+                    command if sys.platform == "win32" else shlex.split(command),
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=errors,
+                    bufsize=0,
+                    env={k: v for k, v in os.environ.items() if k not in FOREIGN_VARIABLES},
+                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                )
+        except (OSError, ValueError) as error:
+            raise WorkerError(f"The worker `{command}` cannot be started: {error}") from error
+        assert self.process.stdin and self.process.stdout
+        self._input, self._output = self.process.stdin, self.process.stdout
+        _never_block(self._input)
+        _never_block(self._output)
+
+    @property
+    def mid_frame(self) -> bool:
+        return self._decoder.mid_frame or bool(self._outbox)
+
+    def send(self, message: Message) -> None:
+        self._outbox.append(memoryview(message.encode()))
+
+    def poll(self) -> list[Message]:
+        """Move what the pipes will take in both directions, and return the whole messages."""
+        messages: list[Message] = []
+        deadline = time.monotonic() + BURST
+        while True:
+            self._write()
+            gone = self.process.poll() is not None
+            data = self._read()
+            if gone and not data and not messages:
+                raise WorkerError(
+                    f"The worker stopped: {self._last_words()} Its log is {self._log}"
+                )
+            try:
+                messages += filter(self._admit, self._decoder.feed(data))
+            except ProtocolError as error:
+                raise WorkerError(f"`{self.command}` is not a Matsmith worker. {error}") from error
+            if time.monotonic() > deadline or not (data or self.mid_frame):
+                return messages
+
+    def close(self) -> None:
+        """Closing its input also ends a worker behind a wrapper, such as ssh."""
+        self._input.close()
+        self._output.close()
+        self.process.kill()
+
+    def _admit(self, message: Message) -> bool:
+        if self._greeted:
+            return True
+        if message.kind != "hello" or message.body.get("protocol") != PROTOCOL:
+            raise WorkerError(
+                f"The worker is Matsmith {message.body.get('version')}, which cannot serve this "
+                f"add-on ({VERSION}). Install the same version on both sides."
+            )
+        self._greeted = True
+        return False
+
+    def _write(self) -> None:
+        if not self._outbox:
+            return
+        try:
+            # A Windows pipe that never blocks takes nothing of a write larger than its buffer.
+            part = self._outbox[0][:4096] if sys.platform == "win32" else self._outbox[0]
+            written = os.write(self._input.fileno(), part)
+        except OSError:
+            return  # The pipe is full, or the worker has gone, which `poll` reports.
+        self._outbox[0] = self._outbox[0][written:]
+        if not self._outbox[0]:
+            self._outbox.popleft()
+
+    def _read(self) -> bytes:
+        try:
+            return os.read(self._output.fileno(), 2**20)
+        except OSError:
+            return b""  # Empty for now. A worker that has gone shows in its exit status.
+
+    def _last_words(self) -> str:
+        lines = self._log.read_text(errors="replace").strip().splitlines()
+        return f"exit status {self.process.returncode}. {lines[-1][:200] if lines else ''}".strip()
+
+
+def _never_block(pipe: IO[bytes]) -> None:
+    if sys.platform == "win32" and sys.version_info < (3, 12):
+        import ctypes
+        import msvcrt
+
+        pipe_nowait = ctypes.c_ulong(1)
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(pipe.fileno()))
+        if not ctypes.windll.kernel32.SetNamedPipeHandleState(
+            handle, ctypes.byref(pipe_nowait), None, None
+        ):
+            raise ctypes.WinError()
+    else:
+        os.set_blocking(pipe.fileno(), False)

@@ -1,0 +1,1 @@
+"""From a result to packed images and stock nodes on a slot."""

@@ -1,0 +1,50 @@
+"""A lit scene that shows a material off: a ball dense enough to displace."""
+
+import math
+
+import bpy
+from mathutils import Vector
+
+from . import versions
+
+# position, watts, size
+LIGHTS = (((-3.5, -3.0, 4.0), 620, 2.0), ((4.0, 2.0, 2.5), 320, 2.5), ((3.5, -4.0, 0.5), 70, 4.0))
+BALL_TILES = (4, 2)
+
+
+def build() -> bpy.types.Object:
+    """Replace the scene's objects with the showcase. Returns the ball, which is active."""
+    scene = bpy.context.scene
+    bpy.data.batch_remove(list(scene.objects))
+    for position, watts, size in LIGHTS:
+        light = bpy.data.lights.new("Light", "AREA")
+        light.energy, light.size = watts, size
+        _aim(light, position)
+    scene.camera = _aim(bpy.data.cameras.new("Camera"), (0, -5.6, 0.9))
+    scene.camera.data.lens = 85
+    scene.world = bpy.data.worlds.new("Studio")
+    versions.enable_nodes(scene.world)
+    for node in scene.world.node_tree.nodes:
+        if node.type == "BACKGROUND":
+            node.inputs["Color"].default_value = (0.12, 0.125, 0.135, 1)
+    scene.render.engine = "CYCLES"
+    scene.render.resolution_x = scene.render.resolution_y = 640
+    scene.cycles.samples = 24
+
+    bpy.ops.mesh.primitive_uv_sphere_add(segments=128, ring_count=64, rotation=(0, 0, math.pi))
+    ball = bpy.context.object
+    ball.name = "Ball"
+    ball.data.shade_smooth()
+    for corner in ball.data.uv_layers.active.uv:
+        corner.vector *= Vector(BALL_TILES)
+    subdivision = ball.modifiers.new("Subdivision", "SUBSURF")
+    subdivision.levels, subdivision.render_levels = 1, 2
+    return ball
+
+
+def _aim(data: bpy.types.ID, position: tuple[float, float, float]) -> bpy.types.Object:
+    obj = bpy.data.objects.new(data.name, data)
+    obj.location = position
+    obj.rotation_euler = obj.location.to_track_quat("Z", "Y").to_euler()
+    bpy.context.scene.collection.objects.link(obj)
+    return obj

@@ -1,0 +1,68 @@
+"""A checkpoint's networks on a device, each loaded when it is first needed."""
+
+import logging
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from matsmith.contract.errors import ModelError
+from matsmith.engine.autoencoder import Autoencoder
+from matsmith.engine.checkpoint import Checkpoint
+from matsmith.engine.conditioning import Conditioner
+from matsmith.engine.sampling import Denoiser, make_scheduler
+
+Result = TypeVar("Result")
+log = logging.getLogger(__name__)
+
+
+class Networks:
+    def __init__(self, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> None:
+        self.checkpoint, self.device, self.dtype = checkpoint, device, dtype
+        self.conditioner = Conditioner(checkpoint)
+        self._denoisers: dict[str, Denoiser] = {}
+
+    @cached_property
+    def autoencoder(self) -> Autoencoder:
+        return Autoencoder(self.checkpoint, self.device, self.dtype)
+
+    def denoiser(self, part: str, condition: Tensor) -> Denoiser:
+        if part not in self._denoisers:
+            self._denoisers.clear()  # Two UNets would not fit a small card.
+            self._denoisers[part] = Denoiser(self.checkpoint, part, self.device, self.dtype)
+        config = self._denoisers[part].config
+        widths = condition.shape[-1], self.autoencoder.config.latent_channels
+        if widths != (config.cross_attention_dim, config.in_channels):
+            raise ModelError(
+                f"The encoders, {part} and vae of {self.checkpoint.name} do not match."
+            )
+        return self._denoisers[part]
+
+    def scheduler(self, steps: int, *, few_step: bool, strength: float = 1.0) -> Any:
+        config = self.checkpoint.config("scheduler")
+        with self.checkpoint.reading("scheduler"):
+            return make_scheduler(config, steps, few_step=few_step, strength=strength)
+
+    def native_side(self, part: str) -> int:
+        """In pixels."""
+        unet, vae = self.checkpoint.config(part), self.checkpoint.config("vae")
+        with self.checkpoint.reading("configs"):
+            return int(unet["sample_size"] * 2 ** (len(vae["block_out_channels"]) - 1))
+
+    def finite(self, work: Callable[[], Result]) -> Result:
+        """Redo work that overflowed in fp32, and stay there."""
+        try:
+            return work()
+        except FloatingPointError as error:
+            if self.dtype == torch.float32:
+                raise ModelError(
+                    f"{self.checkpoint.name} gives values that are not numbers, even in fp32. "
+                    "Its weights may be damaged."
+                ) from error
+        log.warning("The result was not finite in %s. Redoing it in fp32.", self.dtype)
+        self.dtype = torch.float32
+        self._denoisers.clear()
+        del self.autoencoder
+        return self.finite(work)

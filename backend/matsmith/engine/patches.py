@@ -1,0 +1,128 @@
+"""Runs a network over a large periodic canvas, in overlapping patches that wrap at its edge.
+
+The canvas stays on the CPU, so the device holds only one batch of patches.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from matsmith.contract.errors import MatsmithError
+
+MOSAIC_PIECES = 5
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Square patches over a canvas. Every length is in latent cells."""
+
+    shape: tuple[int, int]
+    window: int
+    margin: int
+    """The rim of a patch, which has seen the padding. Neighbours cross-fade at its inner edge."""
+    shift: tuple[int, int] = (0, 0)
+
+    def boundaries(self, axis: int) -> list[int]:
+        count = math.ceil(self.shape[axis] / (self.window - 2 * self.margin))
+        return [self.shift[axis] + n * self.shape[axis] // count for n in range(count)]
+
+    def __len__(self) -> int:
+        return len(self.boundaries(0)) * len(self.boundaries(1))
+
+    def weights(self, axis: int, cell: int) -> list[tuple[int, Tensor]]:
+        """Each patch's first pixel and its weights along an axis. They sum to 1 everywhere."""
+        side, window, margin = self.shape[axis] * cell, self.window * cell, self.margin * cell
+        pixels = torch.arange(window)
+        inward = torch.minimum(pixels, pixels.flip(0)) + 0.5
+        ramp = ((inward - margin) / margin + 0.5).clamp(0, 1)
+        starts = [boundary * cell - margin for boundary in self.boundaries(axis)]
+        total = torch.zeros(side)
+        for start in starts:
+            total.index_add_(0, (start + pixels) % side, ramp)
+        return [(start, ramp / total[(start + pixels) % side]) for start in starts]
+
+    def mosaic(self, canvas: Tensor) -> Tensor:
+        """One patch made of pieces from all over the canvas, to stand for its statistics."""
+        cell = canvas.shape[1] // self.shape[0]
+        cells = torch.arange(self.window)
+        piece = cells * MOSAIC_PIECES // self.window
+        for axis, side in enumerate(self.shape, start=1):
+            spread = (cells + piece * max(side - self.window, 0) // (MOSAIC_PIECES - 1)) % side
+            canvas = canvas.index_select(
+                axis, (spread[:, None] * cell + torch.arange(cell)).flatten()
+            )
+        return canvas[None]
+
+
+def blend(
+    canvas: Tensor,
+    grid: Grid,
+    work: Callable[[Tensor], Tensor],
+    batch: int,
+    on_done: Callable[[int], None],
+) -> Tensor:
+    """Apply `work` to the patches of a C x H x W canvas. It may change the channels and the scale.
+
+    The batch is halved whenever memory runs out. `on_done` hears how many patches were added.
+    """
+    cell = canvas.shape[1] // grid.shape[0]
+    rows, columns = grid.boundaries(0), grid.boundaries(1)
+    waiting = list(itertools.product(range(len(rows)), range(len(columns))))
+    result = None
+    while waiting:
+        patches = canvas.new_empty(min(batch, len(waiting)), len(canvas), *[grid.window * cell] * 2)
+        for patch, (row, column) in zip(patches, waiting, strict=False):
+            corner = (rows[row] - grid.margin) * cell, (columns[column] - grid.margin) * cell
+            for outer, inner in _overlaps(canvas, patch, corner):
+                inner.copy_(outer)
+        try:
+            outputs = work(patches).cpu()
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            if len(patches) == 1:
+                raise MatsmithError("There is not enough memory for even one patch.") from error
+            batch = len(patches) // 2
+            continue
+        if result is None:
+            scale = outputs.shape[2] // grid.window
+            result = outputs.new_zeros(outputs.shape[1], *(side * scale for side in grid.shape))
+            down, across = grid.weights(0, scale), grid.weights(1, scale)
+        for output, (row, column) in zip(outputs, waiting, strict=False):
+            (top, vertical), (left, horizontal) = down[row], across[column]
+            for outer, inner in _overlaps(
+                result, output * (vertical[:, None] * horizontal), (top, left)
+            ):
+                outer.add_(inner)
+        del waiting[: len(outputs)]
+        on_done(len(outputs))
+    assert result is not None
+    return result
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA has an exception of its own for it."""
+    phrases = ("out of memory", "can't allocate memory", "not enough memory")
+    return isinstance(error, MemoryError) or any(words in str(error).lower() for words in phrases)
+
+
+def _overlaps(
+    canvas: Tensor, patch: Tensor, corner: tuple[int, int]
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Matching views of the canvas and of a patch laid on it, cut where the patch wraps."""
+    runs = (_runs(corner[axis], patch.shape[axis + 1], canvas.shape[axis + 1]) for axis in (0, 1))
+    for (rows, patch_rows), (columns, patch_columns) in itertools.product(*runs):
+        yield canvas[:, rows, columns], patch[:, patch_rows, patch_columns]
+
+
+def _runs(start: int, length: int, side: int) -> Iterator[tuple[slice, slice]]:
+    done = 0
+    while done < length:
+        first = (start + done) % side
+        count = min(length - done, side - first)
+        yield slice(first, first + count), slice(done, done + count)
+        done += count

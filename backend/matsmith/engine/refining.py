@@ -1,0 +1,183 @@
+"""The second stage: enlarge, noise, and denoise in two few-step passes over shifting patches."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from matsmith.contract.progress import Listener, Progress
+from matsmith.engine.autoencoder import MARGIN_SHARE
+from matsmith.engine.devices import batch_for
+from matsmith.engine.networks import Networks
+from matsmith.engine.patches import Grid, blend
+from matsmith.maps import enlarging
+from matsmith.maps.material import CHANNELS
+from matsmith.maps.surface import Map
+
+STEPS = 2
+MIN_STRENGTH = 0.04  # Two steps need two of the scheduler's fifty timesteps.
+UNET_MARGIN_SHARE = 16
+# The cost of a patch, for the progress bar, and its peak memory in copies of its widest features.
+ENCODE_COST, DENOISE_COST, DECODE_COST = 5, 2, 11
+VAE_COPIES, UNET_COPIES = 10, 100
+
+
+def unet_part(networks: Networks) -> str:
+    return "unet_refiner" if networks.checkpoint.has("unet_refiner") else "unet_lcm"
+
+
+class Refiner:
+    """One job's refiner: a prompt's condition, and the networks that work under it."""
+
+    def __init__(self, networks: Networks, condition: Tensor, spare: list[float]) -> None:
+        self.networks, self.condition, self.spare = networks, condition, spare
+        self.autoencoder = networks.autoencoder
+        self.denoiser = networks.denoiser(unet_part(networks), condition)
+        self.native: int = self.denoiser.config.sample_size
+        habits = networks.checkpoint.habits
+        self.guidance = habits.guidance
+        # A patch does not wrap. Its rim is discarded, so each network gets the padding it knows.
+        self.autoencoder.controls.wrap = habits.decode == "circular"
+        self.denoiser.controls.wrap = habits.unwrapped_share == 0
+        self._watch(lambda _: None)
+
+    @torch.inference_mode()
+    def refine(
+        self, draft: Map, size: tuple[int, int], strength: float, seed: int, progress: Listener
+    ) -> Map:
+        """H x W x 8 channels at `size`, which average back down to the draft."""
+        stages = enlarging.stages(draft.shape[1::-1], size)
+        factor = self.autoencoder.factor
+        shapes = [
+            (math.ceil(height / factor), math.ceil(width / factor)) for width, height in stages
+        ]
+        total = sum(
+            len(self.vae_grid(shape)) * (ENCODE_COST + DECODE_COST)
+            + len(self.unet_grid(shape)) * STEPS * DENOISE_COST
+            for shape in shapes
+        )
+        done, start = 0, time.monotonic()
+
+        def advance(cost: int) -> None:
+            nonlocal done
+            done += cost
+            left = (time.monotonic() - start) * (total - done) / done if done else None
+            progress(Progress("Refining", done, total, left))
+
+        self._watch(advance)
+        generator = torch.Generator().manual_seed(seed)
+        channels = draft
+        for stage, (rows, columns) in zip(stages, shapes, strict=True):
+            planes = enlarging.enlarge(channels, (columns * factor, rows * factor))
+            latents = self.encode(torch.from_numpy(planes))
+            del planes
+            latents = self.denoise(latents, max(strength, MIN_STRENGTH), generator)
+            shrink = draft.shape[1] / stage[0]
+            channels = enlarging.add_detail(
+                channels, self.decode(latents).numpy(), stage, shrink, self._pulse
+            )
+        return channels
+
+    def vae_grid(self, shape: tuple[int, int]) -> Grid:
+        """Each patch is a published decode: the native size and a margin of one eighth."""
+        margin = max(self.native // MARGIN_SHARE, 1)
+        return Grid(shape, self.native + 2 * margin, margin)
+
+    def unet_grid(self, shape: tuple[int, int]) -> Grid:
+        return Grid(shape, self.native, max(self.native // UNET_MARGIN_SHARE, 1))
+
+    def encode(self, planes: Tensor) -> Tensor:
+        factor = self.autoencoder.factor
+        grid = self.vae_grid((planes.shape[1] // factor, planes.shape[2] // factor))
+        return self._tiled(planes, grid, self._encode_patches, ENCODE_COST)
+
+    def decode(self, latents: Tensor) -> Tensor:
+        grid = self.vae_grid((latents.shape[1], latents.shape[2]))
+        return self._tiled(latents, grid, self._decode_patches, DECODE_COST)
+
+    def denoise(self, source: Tensor, strength: float, generator: torch.Generator) -> Tensor:
+        scheduler = self.networks.scheduler(STEPS, few_step=True, strength=strength)
+        noise = torch.randn(source.shape, generator=generator)
+        latents = scheduler.add_noise(source[None], noise[None], scheduler.timesteps[:1])
+        features = self.native**2 * self.denoiser.config.block_out_channels[0]
+        batch = batch_for(
+            self.networks.device, features * UNET_COPIES * self.networks.dtype.itemsize
+        )
+        for timestep in scheduler.timesteps:
+            down, across = torch.randint(self.native, (2,), generator=generator).tolist()
+            grid = replace(self.unet_grid((source.shape[1], source.shape[2])), shift=(down, across))
+            predict = partial(self._denoise_patches, timestep)
+            prediction = blend(
+                latents[0], grid, predict, batch, lambda n: self._advance(n * DENOISE_COST)
+            )
+            latents = scheduler.step(
+                prediction[None], timestep, latents, generator=generator
+            ).prev_sample
+        return latents[0]
+
+    @torch.inference_mode()
+    def seconds_per_pixel(self, progress: Listener) -> float:
+        """What refining costs on this device, from timing one patch of each kind of work."""
+        self._watch(lambda _: progress(Progress("Timing this device")))
+        self.autoencoder.controls.statistics = "own"
+        vae, unet = (grid((1, 1)) for grid in (self.vae_grid, self.unet_grid))
+        factor, side = self.autoencoder.factor, vae.window * self.autoencoder.factor
+        planes = torch.rand(1, CHANNELS, side, side)
+        latents = torch.randn(1, self.denoiser.config.in_channels, unet.window, unet.window)
+        draft = np.full((256, 256, CHANNELS), 0.5, np.float32)
+        per_patch = [
+            _time(lambda: self._decode_patches(self._encode_patches(planes)).cpu()),
+            _time(lambda: self._denoise_patches(torch.tensor(499), latents).cpu()) * STEPS,
+            _time(
+                lambda: enlarging.add_detail(
+                    draft, enlarging.enlarge(draft, (1024, 1024)), (1024, 1024), 1
+                )
+            )
+            * 2,
+        ]
+        sides = [(grid.window - 2 * grid.margin) * factor for grid in (vae, unet)] + [1024]
+        return sum(seconds / side**2 for seconds, side in zip(per_patch, sides, strict=True))
+
+    def _tiled(
+        self, canvas: Tensor, grid: Grid, work: Callable[[Tensor], Tensor], cost: int
+    ) -> Tensor:
+        """All patches share one set of norm statistics, or each would get a tint of its own."""
+        self.autoencoder.controls.statistics = "record"
+        work(grid.mosaic(canvas))
+        self.autoencoder.controls.statistics = "recorded"
+        features = (
+            grid.window * self.autoencoder.factor
+        ) ** 2 * self.autoencoder.config.block_out_channels[0]
+        batch = batch_for(
+            self.networks.device, features * VAE_COPIES * self.networks.dtype.itemsize
+        )
+        return blend(canvas, grid, work, batch, lambda count: self._advance(count * cost))
+
+    def _encode_patches(self, patches: Tensor) -> Tensor:
+        return self.autoencoder.encode(patches.to(self.networks.device), self.spare)
+
+    def _decode_patches(self, patches: Tensor) -> Tensor:
+        return self.autoencoder.decode(patches.to(self.networks.device))[:, :CHANNELS]
+
+    def _denoise_patches(self, timestep: Tensor, patches: Tensor) -> Tensor:
+        predict = self.denoiser.distilled(self.condition, self.guidance, len(patches))
+        return predict(patches.to(self.networks.device), timestep.to(self.networks.device))
+
+    def _watch(self, advance: Callable[[int], None]) -> None:
+        self._advance, self._pulse = advance, partial(advance, 0)
+        self.autoencoder.controls.pulse = self.denoiser.controls.pulse = self._pulse
+
+
+def _time(work: Callable[[], object]) -> float:
+    """A first run also pays for warming up, which matters only where the work is quick."""
+    for _ in range(2):
+        start = time.perf_counter()
+        work()
+        if (seconds := time.perf_counter() - start) > 3:
+            break
+    return seconds

@@ -1,0 +1,73 @@
+"""Builds, shows and tests Matsmith. Needs only Python: each command sets up what it uses."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from buildlib import environments, package, system
+from buildlib.shell import ROOT, run
+
+
+def build_zip(_: argparse.Namespace) -> None:
+    print(package.build_zip())
+
+
+def demo(options: argparse.Namespace) -> None:
+    worker, blender = environments.worker_command(environments.backend()), environments.bpy()
+    out = options.out or Path(tempfile.mkdtemp(prefix="demo-", dir=package.dist()))
+    blend, render = out.resolve() / "demo.blend", out.resolve() / "demo.png"
+    arguments = ["--model", options.model, "--out", blend, "--render", render, "--", options.prompt]
+    with tempfile.TemporaryDirectory() as profile:
+        variables = {"MATSMITH_WORKER": worker, "BLENDER_USER_RESOURCES": profile}
+        run(blender, "-m", "buildlib.demo", package.build_zip(), *arguments, **variables)
+    print(f"Saved {blend}\nRendered {render}")
+
+
+def test(_: argparse.Namespace) -> None:
+    backend = environments.backend()
+    run(backend, "-m", "ruff", "check")
+    run(backend, "-m", "ruff", "format", "--check")
+    run(backend, "-m", "mypy")
+    run(backend.with_name("lint-imports"))
+    run(backend, "-m", "pytest", "tests/backend")
+    variables = {"MATSMITH_WORKER": environments.worker_command(backend)}
+    if blender := system.windowed_blender():
+        variables["MATSMITH_BLENDER"] = blender
+    run(environments.bpy(), "-m", "pytest", "tests/addon", **variables)
+
+
+def gpu(options: argparse.Namespace) -> None:
+    python = Path(sys.executable) if options.here else environments.backend()
+    path = os.pathsep.join(filter(None, [str(ROOT / "backend"), os.environ.get("PYTHONPATH")]))
+    run(python, "-m", "pytest", "tests/gpu", PYTHONPATH=path)
+    run(python, "-m", "benchmarks.draft", "--precision", "fp16", "fp32", PYTHONPATH=path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.set_defaults(action=build_zip)
+    commands = parser.add_subparsers()
+    commands.add_parser("zip", help="build the add-on into dist/ (the default)")
+    show = commands.add_parser("demo", help="make a .blend and a render through the real add-on")
+    show.add_argument("prompt", nargs="?", default="red brick wall")
+    show.add_argument("--model", default="starter")
+    show.add_argument("--out", type=Path, help="a folder (default: a new one in dist/)")
+    show.set_defaults(action=demo)
+    commands.add_parser("test", help="run the linters and all tests").set_defaults(action=test)
+    card = commands.add_parser("gpu", help="run the GPU tests and the benchmark")
+    card.add_argument("--here", action="store_true", help="use this Python's own packages")
+    card.set_defaults(action=gpu)
+    options = parser.parse_args()
+    try:
+        options.action(options)
+    except subprocess.CalledProcessError as error:
+        sys.exit(error.returncode)
+
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("build.py needs Python 3.11 or later.")
+    main()

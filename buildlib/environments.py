@@ -1,0 +1,62 @@
+"""The virtual environments. bpy has its own, as it pins numpy and must not see torch."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+from buildlib import system
+from buildlib.shell import ROOT, WORK, run
+
+CONSTRAINTS = ROOT / "constraints.txt"
+# Each bpy wheel exists for one Python.
+BPY_FOR_PYTHON = {"3.11": "4.5.18", "3.13": "5.2.6"}
+
+
+def python_in(folder: Path) -> Path:
+    return folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+
+
+def uv(*arguments: object) -> None:
+    python = python_in(WORK / "uv")
+    if not any(python.parent.glob("uv*")):
+        venv.create(WORK / "uv", with_pip=True, clear=True)
+        run(python, "-m", "pip", "install", "--quiet", "--constraint", CONSTRAINTS, "uv")
+    # uv does not read pip's settings, and a folder of local wheels should serve both.
+    links = os.environ.get("UV_FIND_LINKS") or ",".join(
+        os.environ.get("PIP_FIND_LINKS", "").split()
+    )
+    run(python, "-m", "uv", "--quiet", *arguments, **({"UV_FIND_LINKS": links} if links else {}))
+
+
+def environment(folder: Path, *requirements: object, python: str = sys.executable) -> Path:
+    """Make or update an environment. Returns its interpreter."""
+    print(f"Setting up {folder}", flush=True)
+    if not python_in(folder).exists():
+        uv("venv", "--clear", "--python", python, folder)
+    uv("pip", "install", "--python", python_in(folder), "-c", CONSTRAINTS.name, *requirements)
+    return python_in(folder)
+
+
+def backend() -> Path:
+    return environment(ROOT / ".venv", "--editable", ".", "--group", "dev")
+
+
+def bpy() -> Path:
+    """MATSMITH_BPY picks a version. Otherwise it is the one that suits this Python."""
+    ours = "{}.{}".format(*sys.version_info)
+    version = os.environ.get("MATSMITH_BPY") or BPY_FOR_PYTHON.get(ours, BPY_FOR_PYTHON["3.11"])
+    needed = "3.11" if re.match(r"4\.|5\.0", version) else "3.13"
+    python = sys.executable if needed == ours else needed
+    system.install_bpy_libraries()
+    return environment(
+        WORK / f"bpy-{version}", f"bpy=={version}", "pytest", "pillow", python=python
+    )
+
+
+def worker_command(python: Path) -> str:
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return join([str(python), "-m", "matsmith", "worker"])

@@ -1,0 +1,108 @@
+import json
+import os
+import subprocess
+import sys
+
+import bpy
+import numpy as np
+import pytest
+
+from tests.support.scenes import generate, look_down, node, pixels, render, render_vector
+
+
+@pytest.fixture
+def dense(plane):
+    plane.data.shade_smooth()
+    modifier = plane.modifiers.new("Subdivision", "SUBSURF")
+    modifier.subdivision_type, modifier.levels, modifier.render_levels = "SIMPLE", 7, 9
+    return plane
+
+
+def mean_slope(normals):
+    return np.hypot(normals[..., 0], normals[..., 1]).mean() / normals[..., 2].mean()
+
+
+def slope_ratio(material, file, engine):
+    """The shading normals' slope over the normal map's own."""
+    socket = node(material, "shader").inputs["Normal"].links[0].from_socket
+    shading = render_vector(material, socket, file, engine)
+    return mean_slope(shading) / mean_slope(pixels(node(material, "normal").image) * 2 - 1)
+
+
+@pytest.mark.parametrize("scale", [1, 3])
+def test_displacement_moves_the_surface_by_the_stated_depth(dense, tmp_path, scale):
+    dense.scale = (scale,) * 3
+    material = generate()
+    stated = node(material, "displacement").inputs["Scale"].default_value
+    assert stated == pytest.approx(json.loads(material.matsmith.draft.record)["depth"] * 2 * scale)
+    look_down()
+    bpy.context.object.data.ortho_scale *= scale
+    position = material.node_tree.nodes.new("ShaderNodeNewGeometry").outputs["Position"]
+    moved = render_vector(material, position, tmp_path / "z.exr")[..., 2]
+    height = pixels(node(material, "height").image)[..., 0]
+    measured = np.polyfit(height.ravel(), moved.ravel(), 1)[0]
+    print(f"depth: stated {stated:.4f} m, measured {measured:.4f} m")
+    assert stated > 0.005 * scale
+    assert measured == pytest.approx(stated, rel=0.05)
+    assert abs(moved.mean()) < stated * 0.01
+
+
+@pytest.mark.parametrize("engine", ["CYCLES", "EEVEE"])
+@pytest.mark.parametrize("mesh", ["plane", "dense", "dense flat"])
+def test_relief_is_counted_once(request, tmp_path, engine, mesh):
+    obj = request.getfixturevalue(mesh.split()[0])
+    if mesh == "dense flat":
+        obj.data.shade_flat()
+    material = generate()
+    assert material.displacement_method == ("BOTH" if mesh == "dense" else "BUMP")
+    look_down()
+    ratio = slope_ratio(material, tmp_path / "n.exr", engine)
+    print(f"slope: {engine} {mesh} {ratio:.3f}")
+    assert ratio == pytest.approx(1, abs=0.1)
+
+
+def test_the_obvious_wiring_would_fail_that_measure(plane, tmp_path):
+    material = generate()
+    output = material.node_tree.get_output_node("EEVEE")
+    material.node_tree.links.new(
+        node(material, "displacement").outputs[0], output.inputs["Displacement"]
+    )
+    if hasattr(node(material, "normal_map"), "base"):
+        node(material, "normal_map").base = "DISPLACED"
+    look_down()
+    assert slope_ratio(material, tmp_path / "n.exr", "EEVEE") > 1.3
+
+
+def test_the_file_renders_the_same_with_no_addon_and_no_caches(dense, tmp_path):
+    record = generate().matsmith.draft.record
+    look_down()
+    bpy.ops.object.light_add(type="SUN", rotation=(0.9, 0.4, 0))
+    ours = render(tmp_path / "ours.exr")
+    bpy.context.scene.render.filepath = ""
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"), compress=False)
+    for private in ("BLENDER_USER_RESOURCES", "MATSMITH_CACHE"):
+        assert os.environ[private].encode() not in (tmp_path / "a.blend").read_bytes()
+
+    (empty := tmp_path / "empty").mkdir()
+    blank = dict.fromkeys(
+        ["BLENDER_USER_RESOURCES", "HOME", "TMPDIR", "MATSMITH_CACHE"], str(empty)
+    )
+    files = [tmp_path / name for name in ("a.blend", "theirs.exr", "resaved.blend")]
+    command = [sys.executable, "-m", "tests.support.scenes", *files]
+    subprocess.run(command, env=os.environ | blank, check=True)
+    theirs = pixels(bpy.data.images.load(str(files[1])))
+    assert ours[..., 0].mean() > 1.5 * ours[..., 2].mean() > 0
+    np.testing.assert_allclose(theirs, ours, atol=1e-3)
+    bpy.ops.wm.open_mainfile(filepath=str(files[2]))
+    assert bpy.data.materials["red brick wall"].matsmith.draft.record == record
+
+
+def test_the_demo_leaves_a_blend_and_a_render(addon, tmp_path):
+    subprocess.run(
+        [sys.executable, "build.py", "demo", "red brick wall", "--out", tmp_path], check=True
+    )
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "demo.blend"))
+    assert bpy.data.objects["Ball"].active_material.displacement_method == "BOTH"
+    red, _, blue = pixels(bpy.data.images.load(str(tmp_path / "demo.png")))[220:420, 220:420].T
+    assert red.mean() > 1.2 * blue.mean()
+    assert red.std() > 0.03

@@ -1,0 +1,67 @@
+"""Small scenes and renders in bpy. Also a script: renders a .blend with no add-on."""
+
+import sys
+
+import bpy
+import numpy as np
+
+SIDE = 256
+
+
+def generate(prompt="red brick wall", **options):
+    assert bpy.ops.matsmith.generate(prompt=prompt, **{"model": "starter"} | options) == {
+        "FINISHED"
+    }
+    return bpy.context.object.active_material
+
+
+def node(material, role):
+    return material.node_tree.nodes[f"Matsmith {role}"]
+
+
+def pixels(image):
+    values = np.empty(len(image.pixels), np.float32)
+    image.pixels.foreach_get(values)
+    return values.reshape(image.size[1], image.size[0], 4)[..., :3]
+
+
+def look_down():
+    """An orthographic camera that frames the 2 m plane exactly."""
+    bpy.ops.object.camera_add(location=(0, 0, 3))
+    camera = bpy.context.scene.camera = bpy.context.object
+    camera.data.type, camera.data.ortho_scale = "ORTHO", 2
+    bpy.context.scene.render.resolution_x = bpy.context.scene.render.resolution_y = SIDE
+
+
+def render(file, engine="CYCLES"):
+    scene = bpy.context.scene
+    if engine == "EEVEE":
+        engine = "BLENDER_EEVEE" if bpy.app.version >= (5, 0) else "BLENDER_EEVEE_NEXT"
+    scene.render.engine, scene.render.filepath = engine, str(file)
+    scene.render.image_settings.file_format = "OPEN_EXR"
+    scene.cycles.samples, scene.cycles.use_denoising, scene.eevee.taa_render_samples = 4, False, 1
+    scene.cycles.filter_width = scene.render.filter_size = 0.01
+    bpy.ops.render.render(write_still=True)
+    image = bpy.data.images.load(str(file))
+    values = pixels(image)
+    bpy.data.images.remove(image)
+    return values
+
+
+def render_vector(material, socket, file, engine="CYCLES"):
+    """The vector at a socket, by having the material's own shader emit it."""
+    tree, shader = material.node_tree, node(material, "shader")
+    lift = tree.nodes.new("ShaderNodeVectorMath")
+    lift.inputs[1].default_value = (1, 1, 1)
+    tree.links.new(socket, lift.inputs[0])
+    tree.links.new(lift.outputs[0], shader.inputs["Emission Color"])
+    shader.inputs["Emission Strength"].default_value = 1
+    return render(file, engine) - 1
+
+
+if __name__ == "__main__":
+    bpy.ops.wm.open_mainfile(filepath=sys.argv[1])
+    assert not hasattr(bpy.types.Material, "matsmith")
+    if len(sys.argv) > 3:
+        bpy.ops.wm.save_as_mainfile(filepath=sys.argv[3])
+    render(sys.argv[2])
