@@ -13,7 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.baseline import Baseline
-from benchmarks.full_size import write_checkpoint
+from benchmarks.full_size import FOLDER, write_checkpoint
 from matsmith import Engine, Recipe
 from matsmith.engine.checkpoint import DecodePath
 from matsmith.engine.devices import PRECISIONS, pick_device
@@ -70,7 +70,7 @@ def main() -> None:
         "--precision", nargs="+", choices=list(PRECISIONS), default=["bf16", "fp32"]
     )
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--checkpoint", type=Path, default=Path(".build/full-size"))
+    parser.add_argument("--checkpoint", type=Path, default=FOLDER)
     options = parser.parse_args()
     device = pick_device(options.device)
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else str(device)

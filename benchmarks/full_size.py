@@ -10,6 +10,8 @@ from transformers import CLIPTextConfig, CLIPTextModelWithProjection
 
 from matsmith.engine.checkpoint import STARTER_FOLDER
 
+FOLDER = Path(".build/full-size")
+
 # Where the published configs differ from their classes' defaults.
 UNET: dict[str, Any] = {
     "sample_size": 64,

@@ -53,7 +53,6 @@ class Settings(bpy.types.PropertyGroup):
     prompt: StringProperty(
         name="Prompt",
         description="The material to make, in a few words",
-        options={"TEXTEDIT_UPDATE"},
     )
     negative: StringProperty(name="Avoid", description="What the material should not have")
     model: EnumProperty(

@@ -24,6 +24,7 @@ def mean_slope(normals):
 
 def slope_ratio(material, file, engine):
     """The shading normals' slope over the normal map's own."""
+    node(material, "normal").interpolation = "Closest"  # Filtering would flatten it a little.
     socket = node(material, "shader").inputs["Normal"].links[0].from_socket
     shading = render_vector(material, socket, file, engine)
     return mean_slope(shading) / mean_slope(pixels(node(material, "normal").image) * 2 - 1)

@@ -13,8 +13,8 @@ from matsmith.cli import main
 def generate(monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)
 
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["matsmith", "generate", "--model", "starter", *arguments])
+    def run(*arguments, command=("generate", "--model", "starter")):
+        monkeypatch.setattr(sys, "argv", ["matsmith", *command, *arguments])
         with pytest.raises(SystemExit) as stop:
             main()
         return stop.value.code, *capsys.readouterr()
@@ -43,6 +43,27 @@ def test_an_image_alone_is_a_prompt(generate, tmp_path):
     assert generate("--image", "sky.jpg", "--out", "x")[0] == 0
     red, _, blue = np.asarray(Image.open(tmp_path / "x/sky_basecolor.png")).mean(axis=(0, 1))
     assert blue > red + 50
+
+
+def test_refine_takes_the_model_and_the_prompt_from_the_record(generate, tmp_path):
+    generate("sand", "--size", "256x128", "--seed", "3", "--out", "a")
+    assert generate("a", "--size", "600", "--out", "b", command=["refine"])[0] == 0
+    draft, baked = (json.loads((tmp_path / run / "sand.json").read_bytes()) for run in "ab")
+    assert (baked["width"], baked["height"], baked["recipe"]["seed"]) == (600, 300, 3)
+    assert (baked["model"], baked["depth"]) == (draft["model"], draft["depth"])
+    status, _, err = generate("a", "--size", "600", "--out", "a", command=["refine"])
+    assert (status, "already exists" in err) == (2, True)
+
+
+def test_refine_takes_a_set_from_elsewhere(generate, tmp_path):
+    (tmp_path / "Rock").mkdir()
+    Image.effect_noise((96, 96), 20).convert("RGB").save(tmp_path / "Rock/ROCK_DIFF_1K.JPG")
+    Image.new("RGB", (48, 48), (128, 100, 250)).save(tmp_path / "Rock/rock_nor_dx_1k.tif")
+    arguments = "Rock", "--size", "256", "--model", "starter", "--out", "b"
+    assert generate(*arguments, command=["refine"])[0] == 0
+    normal = np.asarray(Image.open(tmp_path / "b/Rock_normal.png"))
+    assert normal.shape == (256, 256, 3)
+    assert normal[..., 1].mean() == pytest.approx(155, abs=1)
 
 
 def test_earlier_files_stay_unless_asked(generate, tmp_path):

@@ -76,6 +76,24 @@ def test_attention_in_blocks(tokens):
     )
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_recorded_statistics_make_a_patch_normalise_as_the_whole_does(dtype):
+    plain, controls = (
+        torch.nn.GroupNorm(2, 8).requires_grad_(False),
+        layers.Controls(statistics="record"),
+    )
+    plain.weight.normal_()
+    x = torch.randn(1, 8, 12, 12) + torch.randn(8, 1, 1) + torch.linspace(0, 3, 12)
+    norm = layers.Norm(copy.deepcopy(plain).to(dtype), controls)
+    norm(x.to(dtype))
+    controls.statistics = "recorded"
+    assert (
+        error(norm(x[..., :4].to(dtype)), plain(x)[..., :4])
+        < 0.01
+        < error(plain(x[..., :4]), plain(x)[..., :4])
+    )
+
+
 def test_packed_weights():
     x, weight, bias = torch.randn(2, 32, 9, 7), torch.randn(48, 32, 3, 3), torch.randn(48)
     convolve = kernels.Convolution(weight.bfloat16(), bias.bfloat16(), stride=2)

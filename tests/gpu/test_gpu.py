@@ -5,6 +5,7 @@ import torch
 
 from matsmith import Engine, Recipe
 from matsmith.engine.devices import PRECISIONS, pick_device
+from matsmith.maps.resizing import resize
 from tests.support.oracle import CASES, load_case, psnr
 
 
@@ -31,3 +32,12 @@ def test_a_recipe_gives_the_cpus_picture(precision, quality):
     ours = next(engine.variants(recipe, 3))
     assert engine.networks.dtype == PRECISIONS[precision]
     assert psnr(ours.channels(), Engine("starter", "cpu", "fp32").generate(recipe).channels()) > 28
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_a_bake_gives_the_cpus_picture_and_its_draft(precision):
+    cpu = Engine("starter", "cpu", "fp32")
+    draft = cpu.generate(Recipe("red brick wall"))
+    ours = Engine("starter", precision=precision).refine(draft, 1024).channels()
+    assert psnr(ours, cpu.refine(draft, 1024).channels()) > 30
+    assert psnr(resize(ours, *draft.size), draft.channels()) >= 35

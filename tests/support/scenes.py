@@ -39,6 +39,7 @@ def render(file, engine="CYCLES"):
         engine = "BLENDER_EEVEE" if bpy.app.version >= (5, 0) else "BLENDER_EEVEE_NEXT"
     scene.render.engine, scene.render.filepath = engine, str(file)
     scene.render.image_settings.file_format = "OPEN_EXR"
+    scene.render.image_settings.color_depth = "32"
     scene.cycles.samples, scene.cycles.use_denoising, scene.eevee.taa_render_samples = 4, False, 1
     scene.cycles.filter_width = scene.render.filter_size = 0.01
     bpy.ops.render.render(write_still=True)
@@ -56,6 +57,8 @@ def render_vector(material, socket, file, engine="CYCLES"):
     tree.links.new(socket, lift.inputs[0])
     tree.links.new(lift.outputs[0], shader.inputs["Emission Color"])
     shader.inputs["Emission Strength"].default_value = 1
+    for obj in bpy.data.objects:  # Or the displaced surface would light itself.
+        obj.visible_diffuse = obj.visible_glossy = False
     return render(file, engine) - 1
 
 

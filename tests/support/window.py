@@ -8,6 +8,8 @@ import bpy
 
 report = Path(sys.argv[sys.argv.index("--") + 1])
 bpy.context.preferences.view.show_splash = False
+# Software OpenGL takes minutes to compile EEVEE's shaders for the material's icon.
+bpy.context.scene.render.engine = "CYCLES"
 
 
 def watch():

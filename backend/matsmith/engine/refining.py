@@ -148,7 +148,8 @@ class Refiner:
     ) -> Tensor:
         """All patches share one set of norm statistics, or each would get a tint of its own."""
         self.autoencoder.controls.statistics = "record"
-        work(grid.mosaic(canvas))
+        # Taken at the native size, with the share of border that the network was trained on.
+        work(replace(grid, window=self.native).mosaic(canvas))
         self.autoencoder.controls.statistics = "recorded"
         features = (
             grid.window * self.autoencoder.factor

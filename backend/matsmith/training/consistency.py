@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from matsmith.engine.checkpoint import HABITS_FILE, Habits
 from matsmith.engine.sampling import embed_guidance
+from matsmith.training.diffusion import BLOTCH_WEIGHT, CAST_WEIGHT
 from matsmith.training.latents import LAST_TIMESTEP, Latents
 from matsmith.training.loop import Run, fit
 from matsmith.training.periodic import make_periodic
@@ -30,7 +31,7 @@ def train_consistency(run: Run) -> None:
     nn.init.zeros_(student.time_embedding.cond_proj.weight)
     make_periodic(teacher)
     make_periodic(student)
-    teacher.to(run.device, run.dtype, memory_format=torch.channels_last)
+    teacher.to(run.device, memory_format=torch.channels_last)
 
     def loss(batch: int) -> Tensor:
         clean, conditions = latents.draw(batch)
@@ -60,7 +61,11 @@ def train_consistency(run: Run) -> None:
         torch.clear_autocast_cache()
         output = solve(noisy, now)
         distance = ((output - target).square().mean(dim=(1, 2, 3)) + HUBER**2).sqrt()
-        return distance.mean() + SPECTRUM_WEIGHT * spectrum_distance(output, clean)
+        blotches, _ = latents.tint_error(output - target)
+        _, cast = latents.tint_error(output - clean)
+        grain = spectrum_distance(latents.principal(output), latents.principal(clean))
+        tint = BLOTCH_WEIGHT * blotches + CAST_WEIGHT * cast
+        return distance.mean() + SPECTRUM_WEIGHT * grain + tint
 
     fit(run, "consistency", student, loss)
     run.publish(student, "unet_lcm")

@@ -10,6 +10,7 @@ from matsmith.training.periodic import make_periodic
 from matsmith.training.space import without_look
 
 DROP_LOOK, DROP_ALL = 0.08, 0.02
+BLOTCH_WEIGHT, CAST_WEIGHT = 0.15, 0.3
 
 
 def train_diffusion(run: Run) -> None:
@@ -46,7 +47,10 @@ def train_diffusion(run: Run) -> None:
         signal, sigma = latents.levels(timesteps)
         noise = torch.randn_like(clean)
         velocity = unet(signal * clean + sigma * noise, timesteps, conditions).sample
-        return nn.functional.mse_loss(velocity.float(), signal * noise - sigma * clean)
+        error = velocity.float() - (signal * noise - sigma * clean)
+        # With no condition, the colour is anyone's guess.
+        blotches, cast = latents.tint_error(error * sigma * (lot >= DROP_ALL)[..., None])
+        return error.square().mean() + BLOTCH_WEIGHT * blotches + CAST_WEIGHT * cast
 
     fit(run, "diffusion", unet, loss)
     run.publish(unet, "unet")

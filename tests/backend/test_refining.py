@@ -1,0 +1,235 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.detail import lanczos
+from benchmarks.starter_sheet import PROMPTS
+from matsmith import Engine, Material, Recipe
+from matsmith.contract.errors import InputError, MatsmithError, ModelError
+from matsmith.contract.record import MAPS
+from matsmith.engine import refining
+from matsmith.engine.checkpoint import STARTER_FOLDER
+from matsmith.engine.patches import Grid, blend
+from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
+from matsmith.evaluation.spectra import spectrum_gap
+from matsmith.maps import enlarging, surface
+from matsmith.maps.resizing import resize
+from tests.support.oracle import load_case, psnr
+from tests.support.shared import shared
+
+sides = st.integers(1, 40)
+grids = st.builds(
+    Grid, st.tuples(sides, sides), st.integers(6, 12), st.integers(1, 2), st.tuples(sides, sides)
+)
+
+
+@pytest.fixture(scope="module")
+def draft(starter):
+    return starter.generate(Recipe("red brick wall"))
+
+
+def refiner(engine, prompt="stone"):
+    spare = engine.drafter.spare_channels(text=True, progress=lambda _: None)
+    return refining.Refiner(engine.networks, engine.networks.conditioner.text(prompt), spare)
+
+
+def shrunk(material, name, like):
+    return resize(getattr(material, name), *like.size)
+
+
+@given(grids, st.integers(1, 3))
+def test_blending_patches_of_a_local_function_gives_that_function(grid, batch):
+    def double(x):
+        return x.repeat_interleave(2, -1).repeat_interleave(2, -2)
+
+    def work(patches):
+        result = double(patches)
+        result[:, :, 0], result[..., -1] = 99, 99  # What the padding spoils must not show.
+        return result
+
+    canvas, counts = torch.randn(2, *grid.shape), []
+    torch.testing.assert_close(blend(canvas, grid, work, batch, counts.append), double(canvas))
+    assert sum(counts) == len(grid)
+
+
+def test_the_batch_is_halved_until_it_fits():
+    canvas, grid, tried = torch.randn(1, 20, 20), Grid((20, 20), 8, 1), []
+
+    def work(patches, room=2):
+        tried.append(len(patches))
+        if len(patches) > room:
+            torch.empty(2**60, dtype=torch.uint8)
+        return patches
+
+    torch.testing.assert_close(blend(canvas, grid, work, 8, lambda _: None), canvas)
+    assert tried[:4] == [8, 4, 2, 2]
+    with pytest.raises(MatsmithError, match="not enough memory"):
+        blend(canvas, grid, lambda patches: work(patches, room=0), 8, lambda _: None)
+
+
+@given(st.integers(64, 1024), st.integers(64, 1024), st.integers(1025, 8192))
+def test_stages_grow_to_the_size(width, height, side):
+    size = enlarging.fit_size((width, height), side)
+    steps = np.array([(width, height), *enlarging.stages((width, height), size)])
+    assert max(size) == side
+    assert tuple(steps[-1]) == size
+    assert (steps[1:] >= steps[:-1]).all()
+    assert (steps[1:] / steps[:-1]).max() < 5.5
+
+
+@pytest.mark.parametrize(
+    ("size", "detail"), [(1024, 0.0), (1024, 0.5), (600, 1.0), ((1536, 256), 0.3)]
+)
+def test_a_bake_averages_back_to_its_draft(starter, draft, size, detail):
+    baked = starter.refine(draft, size, detail=detail)
+    assert baked.size == (size if isinstance(size, tuple) else (size, size))
+    decibels = {name: psnr(shrunk(baked, name, draft), getattr(draft, name)) for name in MAPS}
+    print(size, detail, {name: round(float(value), 1) for name, value in decibels.items()})
+    assert min(decibels.values()) >= 35
+    np.testing.assert_allclose(np.linalg.norm(baked.normal * 2 - 1, axis=2), 1, atol=1e-4)
+    ours, theirs = (
+        np.hypot(*surface.slopes(n * 2 - 1)).mean()
+        for n in (shrunk(baked, "normal", draft), draft.normal)
+    )
+    assert ours == pytest.approx(theirs, rel=0.05)
+    assert (baked.depth, baked.recipe.detail, baked.recipe.prompt) == (
+        draft.depth,
+        detail,
+        "red brick wall",
+    )
+
+
+def test_generating_above_the_native_size_refines_a_draft_of_that_shape(starter):
+    large = starter.generate(Recipe("gravel", seed=2, size=(1024, 512)))
+    small = starter.generate(Recipe("gravel", seed=2, size=(256, 128)))
+    assert large.size == (1024, 512)
+    assert psnr(shrunk(large, "basecolor", small), small.basecolor) >= 35
+    assert np.array_equal(starter.refine(small, 1024).basecolor, large.basecolor)
+
+
+def test_neither_the_wrap_nor_a_patch_boundary_shows(starter, monkeypatch):
+    boundaries = set()
+
+    def spy(canvas, grid, *rest):
+        boundaries.update(zip(grid.boundaries(0), grid.boundaries(1), strict=True))
+        return blend(canvas, grid, *rest)
+
+    monkeypatch.setattr(refining, "blend", spy)
+    drafts = [starter.generate(Recipe(p, n, size=(128, 128))) for n, p in enumerate(PROMPTS)]
+    bakes = [starter.refine(draft, 512, seed=0) for draft in drafts]
+    assert (0, 0) in boundaries and len(boundaries) >= 8
+    for name in MAPS:
+        ratios = [
+            seam_ratio([np.roll(getattr(b, name), (-8 * y, -8 * x), (0, 1)) for b in bakes], 8)
+            for y, x in sorted(boundaries)
+        ]
+        print(f"{name}: wrap {ratios[0]:.2f}, worst boundary {max(ratios):.2f}")
+        assert max(ratios) <= MAX_SEAM_RATIO
+
+
+def test_patches_that_only_abut_fail_that_measure(starter):
+    autoencoder = starter.networks.autoencoder
+    quarters = []
+    for seed, prompt in enumerate(PROMPTS):
+        latents = starter.drafter.latents(starter.drafter.settle(Recipe(prompt)), [seed])
+        with torch.inference_mode():
+            halves = [autoencoder.decode_tile(half, circular=True) for half in latents.chunk(2, 2)]
+        quarters.append(torch.cat(halves, 2)[0, 5, :, :200].numpy())
+    assert seam_ratio(quarters, 8) > MAX_SEAM_RATIO
+
+
+@pytest.mark.parametrize(
+    ("model", "side", "least"), [("starter", 768, 40), ("miniature", 1024, 12)]
+)
+@torch.inference_mode()
+def test_the_tiled_vae_matches_the_untiled_one(request, model, side, least):
+    """The miniature's random attention is global, so in windows it keeps only the outline."""
+    engine = Engine(
+        request.getfixturevalue(model) if model == "miniature" else model, "cpu", "fp32"
+    )
+    maps = resize(Material.load(shared("materials/1024/acg_rock026")).channels(), side, side)
+    planes, tiles = torch.from_numpy(maps).permute(2, 0, 1), refiner(engine)
+    tiled = tiles.decode(tiles.encode(planes))
+    controls = tiles.autoencoder.controls
+    controls.wrap, controls.statistics = True, "own"
+    whole = tiles.autoencoder.decode(tiles.autoencoder.encode(planes[None], tiles.spare))[0, :8]
+    print(f"{model}: tiled against untiled {psnr(tiled, whole):.1f} dB")
+    assert psnr(tiled, whole) >= least
+
+
+@torch.inference_mode()
+def test_a_border_sensitive_vae_keeps_its_contrast(tmp_path):
+    engine = Engine(load_case("border_sensitive", tmp_path).folder, "cpu", "fp32")
+    maps = resize(Material.load(shared("materials/1024/acg_bricks025")).channels(), 768, 768)
+    planes, tiles = torch.from_numpy(maps).permute(2, 0, 1), refiner(engine)
+
+    def contrast(channels):
+        return float(
+            channels[:3].clamp(0, 1).std(dim=(1, 2)).mean() / planes[:3].std(dim=(1, 2)).mean()
+        )
+
+    def alone(tile):
+        return vae.decode(vae.encode(tile[None], tiles.spare))[0]
+
+    vae = tiles.autoencoder
+    rows = [torch.cat([alone(t) for t in row.split(256, 2)], 2) for row in planes.split(256, 1)]
+    native, tiled = contrast(torch.cat(rows, 1)), contrast(tiles.decode(tiles.encode(planes)))
+    vae.controls.wrap = True
+    circular = contrast(tiles.decode(tiles.encode(planes)))
+    draft = Material.from_channels(resize(maps, 256, 256))
+    baked = contrast(
+        torch.from_numpy(engine.refine(draft, 768, prompt="brick").basecolor).permute(2, 0, 1)
+    )
+    print(
+        f"contrast: native {native:.2f}, tiled {tiled:.2f}, circular {circular:.2f}, bake {baked:.2f}"
+    )
+    assert tiled == pytest.approx(native, rel=0.1)
+    assert baked == pytest.approx(1, abs=0.1)
+    assert circular > 1.5 * native
+
+
+def test_detail_is_nearer_to_a_held_out_set_than_lanczos_is(starter):
+    real = Material.load(shared("materials/1024/acg_ground023")).channels()
+    small = Material.from_channels(resize(real, 256, 256))
+    ours = starter.refine(small, 1024, prompt="dark soil with dead leaves").channels()
+    gaps = [spectrum_gap(x[..., :5], real[..., :5], 128) for x in (ours, lanczos(small.channels()))]
+    assert gaps[0] < gaps[1] - 1
+
+
+def test_a_checkpoints_own_refiner_is_used(draft, tmp_path):
+    folder = shutil.copytree(STARTER_FOLDER, tmp_path / "model")
+    (folder / "unet_lcm").rename(folder / "unet_refiner")
+    engine = Engine(folder, "cpu")
+    assert engine.refine(draft, 320).size == (320, 320)
+    with pytest.raises(ModelError, match="unet_lcm"):
+        engine.generate(draft.recipe)
+
+
+def test_maps_with_no_prompt_and_a_nine_channel_vae(miniature, draft):
+    foreign = replace(draft, recipe=None, model=None)
+    baked = Engine(miniature, "cpu").refine(foreign, 300)
+    assert psnr(shrunk(baked, "basecolor", draft), draft.basecolor) > 25
+    with pytest.raises(InputError, match="refined from a draft"):
+        Engine(miniature, "cpu").generate(baked.recipe)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"size": 8193}, "8192"),
+        ({"size": 256}, "not larger"),
+        ({"size": 512, "detail": 2}, "detail"),
+    ],
+)
+def test_a_bad_bake_is_refused_before_any_model_is_needed(draft, tmp_path, options, cause):
+    with pytest.raises(InputError, match=cause):
+        Engine(tmp_path).refine(draft, **options)
+
+
+def test_a_plain_resize_needs_no_model(draft, tmp_path):
+    assert Engine(tmp_path).refine(draft, 512, detail=0).model == draft.model

@@ -1,0 +1,63 @@
+"""The bundled weights."""
+
+import numpy as np
+import pytest
+
+from benchmarks.starter_sheet import PROMPTS
+from matsmith import Engine, Recipe
+from matsmith.contract.record import MAPS
+from matsmith.engine import layers, padding
+from matsmith.engine.checkpoint import STARTER_FOLDER
+from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
+from matsmith.training import colours
+from tests.support.oracle import psnr
+
+
+def seams(engine):
+    made = [engine.generate(Recipe(prompt, seed)) for seed, prompt in enumerate(PROMPTS)]
+    return {name: seam_ratio([getattr(m, name) for m in made], 8) for name in MAPS}
+
+
+def test_it_fits_its_budget_and_names_no_path():
+    files = [file for file in STARTER_FOLDER.rglob("*") if file.is_file()]
+    assert sum(file.stat().st_size for file in files) <= 24e6
+    assert not [f for f in files if f.name == "config.json" and "/" in f.read_text("utf-8")]
+
+
+def test_every_map_wraps(starter):
+    assert max(seams(starter).values()) <= MAX_SEAM_RATIO
+
+
+def test_no_map_wraps_with_wrapping_turned_off(monkeypatch):
+    fill = padding.fill_border
+    for module in (padding, layers):
+        monkeypatch.setattr(module, "fill_border", lambda buffer, wrap: fill(buffer, wrap=False))
+    assert min(seams(Engine("starter", "cpu")).values()) > MAX_SEAM_RATIO
+
+
+def test_a_seed_repeats_exactly_and_another_gives_another_material(starter):
+    first, second = starter.variants(Recipe("red brick wall"), 2)
+    assert np.corrcoef(first.height.ravel(), second.height.ravel())[0, 1] < 0.6
+    again = Engine("starter", "cpu").generate(second.recipe)
+    np.testing.assert_allclose(again.channels(), second.channels(), atol=1 / 255)
+
+
+def test_precision_does_not_change_the_picture():
+    made = [Engine("starter", "cpu", p).generate(Recipe("gravel")) for p in ("fp32", "bf16")]
+    assert psnr(*(material.channels() for material in made)) > 30
+
+
+@pytest.mark.parametrize("subject", ["brick wall", "leather", "tiles"])
+def test_colour_words_set_the_colour(starter, subject):
+    words = ["red", "green", "blue", "yellow", "white", "black"]
+    for word in words:
+        mean = starter.generate(Recipe(f"{word} {subject}")).basecolor.mean(axis=(0, 1))
+        assert (
+            min(words, key=lambda w: np.linalg.norm(colours.named(w) - colours.to_lab(mean)))
+            == word
+        )
+
+
+def test_metals_are_metallic_and_nothing_else_is(starter):
+    for prompt, expected in {"steel": 1, "gold": 1, "sand": 0, "red brick wall": 0}.items():
+        assert starter.generate(Recipe(prompt)).metallic.mean() == pytest.approx(expected, abs=0.15)
