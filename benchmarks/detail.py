@@ -26,7 +26,9 @@ def lanczos(draft: Map) -> Map:
     rim = RIM * SIDE // len(draft)
     padded = np.pad(draft, ((RIM, RIM), (RIM, RIM), (0, 0)), mode="wrap")
     planes = (Image.fromarray(np.ascontiguousarray(p)) for p in np.moveaxis(padded, 2, 0))
-    large = np.dstack([p.resize((SIDE + 2 * rim,) * 2, Image.Resampling.LANCZOS) for p in planes])
+    large = np.dstack(
+        [np.asarray(p.resize((SIDE + 2 * rim,) * 2, Image.Resampling.LANCZOS)) for p in planes]
+    )
     return large[rim:-rim, rim:-rim].clip(0, 1)
 
 
@@ -54,7 +56,9 @@ def main() -> None:
     engine = Engine("starter")
     small = engine.networks.native_side("unet_lcm")
     _, held_out = split(list_sets(options.materials / "512", options.materials / "index.csv"))
-    gaps, pictures, cells = defaultdict(list), defaultdict(list), []
+    gaps: dict[str, list[list[float]]] = defaultdict(list)
+    pictures: dict[str, list[Map]] = defaultdict(list)
+    cells = []
     for entry in (entry for entry in held_out if entry.large):
         real = Material.load(options.materials / str(SIDE) / entry.folder.name).channels()
         draft = Material.from_channels(resize(real, small, small))

@@ -42,6 +42,7 @@ class Main:
 
 class Bake:
     bl_label = "Bake"
+    bl_options = {"DEFAULT_CLOSED"}
     layout: bpy.types.UILayout
 
     @classmethod

@@ -17,6 +17,7 @@ from tests.support.scenes import node
 WIDTH, HEIGHT = 1600, 1000
 # Pixels right of and below the sidebar's top left corner.
 PROMPT_FIELD, GENERATE_BUTTON = (100, 48), (100, 78)
+BAKE_PANEL, BAKE_BUTTON = (100, 193), (100, 296)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +62,7 @@ def test_the_shell_command_saves_a_material(blender, addon, tmp_path):
     assert tuple(node(bpy.data.objects["Ball"].active_material, "height").image.size) == (256, 256)
 
 
-def test_typing_a_prompt_and_clicking_generate(blender, display, tmp_path):
+def test_typing_a_prompt_and_clicking_generate_and_bake(blender, display, tmp_path):
     command, variables = blender
     variables, report = variables | {"DISPLAY": display}, tmp_path / "state.json"
 
@@ -70,7 +71,7 @@ def test_typing_a_prompt_and_clicking_generate(blender, display, tmp_path):
         time.sleep(0.4)
 
     def wait(condition):
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + 60
         while not (report.exists() and condition(state := json.loads(report.read_text()))):
             assert window.poll() is None and time.monotonic() < deadline
             time.sleep(0.05)
@@ -104,8 +105,17 @@ def test_typing_a_prompt_and_clicking_generate(blender, display, tmp_path):
             )
             xdotool("mousemove", 500, 500)
             xdotool("key", "Home")
-            time.sleep(2)
-            screenshot("done")
+            click(BAKE_PANEL)
+            time.sleep(1)
+            screenshot("draft")
+            click(BAKE_BUTTON)
+            wait(lambda state: state["stages"] == ["Refining"])
+            screenshot("baking")
+            wait(lambda state: "red_brick_wall_1024_height" in state["images"])
+            xdotool("mousemove", 500, 900)
+            screenshot("baked")
+            xdotool("mousemove", 500, 500, "key", "ctrl+z")
+            wait(lambda state: "red_brick_wall_height" in state["images"])
             xdotool("key", "ctrl+z")
             assert wait(lambda state: not state["images"])["prompt"] == "red brick wall"
         finally:

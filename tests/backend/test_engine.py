@@ -53,11 +53,14 @@ def test_five_float_maps_of_the_size_asked_for(engine, size):
 
 
 @pytest.mark.parametrize("quality", ["draft", "full"])
-def test_a_variants_recipe_makes_it_again(engine, quality):
+def test_a_seed_means_the_same_alone_and_in_a_batch(engine, quality):
     batch = list(engine.variants(replace(SMALL, seed=7, quality=quality, steps=4), 5))
     assert [material.recipe.seed for material in batch] == [7, 8, 9, 10, 11]
     for material in (batch[1], batch[4]):
         assert psnr(engine.generate(material.recipe).channels(), material.channels()) > 80
+    together = engine.drafter.channels(batch[0].recipe, [7, 8, 9])
+    for channels, material in zip(together, batch, strict=False):
+        assert psnr(channels[..., :3], material.basecolor) > 80
     assert psnr(batch[0].channels(), batch[1].channels()) < 30
 
 

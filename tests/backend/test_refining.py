@@ -185,9 +185,7 @@ def test_a_border_sensitive_vae_keeps_its_contrast(tmp_path):
     baked = contrast(
         torch.from_numpy(engine.refine(draft, 768, prompt="brick").basecolor).permute(2, 0, 1)
     )
-    print(
-        f"contrast: native {native:.2f}, tiled {tiled:.2f}, circular {circular:.2f}, bake {baked:.2f}"
-    )
+    print(f"native {native:.2f}, tiled {tiled:.2f}, circular {circular:.2f}, bake {baked:.2f}")
     assert tiled == pytest.approx(native, rel=0.1)
     assert baked == pytest.approx(1, abs=0.1)
     assert circular > 1.5 * native

@@ -39,7 +39,7 @@ def test_a_seed_repeats_exactly_and_another_gives_another_material(starter):
     first, second = starter.variants(Recipe("red brick wall"), 2)
     assert np.corrcoef(first.height.ravel(), second.height.ravel())[0, 1] < 0.6
     again = Engine("starter", "cpu").generate(second.recipe)
-    np.testing.assert_allclose(again.channels(), second.channels(), atol=1 / 255)
+    assert np.array_equal(again.channels(), second.channels())
 
 
 def test_precision_does_not_change_the_picture():

@@ -19,7 +19,8 @@ def watch():
     yield 0.5
     editor.spaces.active.show_region_ui = True
     next(a for a in screen.areas if a.type == "PROPERTIES").spaces.active.context = "MATERIAL"
-    bpy.context.view_layer.objects.active.active_material.matsmith.model = "starter"
+    settings = bpy.data.materials["Material"].matsmith
+    settings.model, settings.bake_size = "starter", "1024"
     yield 1.5
     sidebar = next(region for region in editor.regions if region.type == "UI")
     sidebar.active_panel_category = "Matsmith"

@@ -45,6 +45,8 @@ class Habits:
     """The share of the first steps that pad with zeros, which anchors regular patterns."""
     negative: Literal["black image", "empty text"] = "black image"
     decode: DecodePath = "auto"
+    guides_mean: bool = True
+    """Whether guidance also pushes a tile's mean colour and finish, or only its texture."""
 
     def __post_init__(self) -> None:
         if not (

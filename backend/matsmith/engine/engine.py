@@ -62,7 +62,7 @@ class Engine:
         image: ImageFile | None = None,
         progress: Listener = ignore,
     ) -> Iterator[Material]:
-        """Materials for `count` seeds from the recipe's on, denoised in batches."""
+        """Materials for `count` seeds from the recipe's on. A GPU denoises them in batches."""
         self.checkpoint.listen = progress
         if recipe.source:
             raise InputError("This recipe was refined from a draft. Pass that draft to refine.")
@@ -74,8 +74,10 @@ class Engine:
         large = max(width, height) > self.networks.native_side(unet_part(recipe))
         if large and recipe.detail is None:
             recipe = replace(recipe, detail=DEFAULT_DETAIL)
-        for start in range(0, count, MAX_BATCH):
-            batch = seeds[start : start + MAX_BATCH]
+        # A batch rounds a little differently from its members alone, and only a GPU gains by it.
+        together = 1 if self.networks.device.type == "cpu" else MAX_BATCH
+        for start in range(0, count, together):
+            batch = seeds[start : start + together]
             label = f"Generating {start + 1} of {count}" if count > 1 else "Generating"
             work = partial(self.drafter.channels, recipe, batch, photo, progress, label)
             for seed, channels in zip(batch, self.networks.finite(work), strict=True):

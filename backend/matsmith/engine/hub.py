@@ -16,6 +16,7 @@ DATA_SUFFIXES = {".json", ".txt"}
 REFINER_CONFIG = PurePosixPath("unet_refiner/config.json")
 
 constants.HF_HUB_DISABLE_TELEMETRY = True  # The hub hears of the files we need, and nothing else.
+constants.HF_HUB_DISABLE_XET = True  # Plain HTTP is the path that reports progress and is tested.
 
 
 class Repository:

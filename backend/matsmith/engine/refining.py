@@ -77,7 +77,7 @@ class Refiner:
             latents = self.encode(torch.from_numpy(planes))
             del planes
             latents = self.denoise(latents, max(strength, MIN_STRENGTH), generator)
-            shrink = draft.shape[1] / stage[0]
+            shrink = min(self.native * factor / max(stage), 1)
             channels = enlarging.add_detail(
                 channels, self.decode(latents).numpy(), stage, shrink, self._pulse
             )

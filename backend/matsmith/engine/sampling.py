@@ -28,7 +28,7 @@ class Denoiser:
     ) -> None:
         self.device, self.dtype, self.controls = device, dtype, Controls()
         self.unet = checkpoint.load(UNet2DConditionModel, part, dtype).to(device)
-        self.config = self.unet.config
+        self.config, self._guides_mean = self.unet.config, checkpoint.habits.guides_mean
         tune(self.unet, self.controls)
 
     def distilled(self, condition: Tensor, guidance: float, batch: int) -> Predict:
@@ -47,7 +47,7 @@ class Denoiser:
 
         def predict(latents: Tensor, timestep: Tensor) -> Tensor:
             away, towards = self._run(latents.repeat(2, 1, 1, 1), timestep, tokens, None).chunk(2)
-            return away + guidance * (towards - away)
+            return guide(towards, away, guidance, mean=self._guides_mean)
 
         return predict
 
@@ -56,6 +56,13 @@ class Denoiser:
     ) -> Tensor:
         result = self.unet(latents.to(self.dtype), time, tokens, timestep_cond=guidance).sample
         return result.float()
+
+
+def guide(towards: Tensor, away: Tensor, guidance: float | Tensor, *, mean: bool) -> Tensor:
+    push = towards - away
+    if not mean:
+        push = push - push.mean(dim=(2, 3), keepdim=True)
+    return towards + (guidance - 1) * push
 
 
 def embed_guidance(guidance: Tensor, width: int) -> Tensor:

@@ -56,7 +56,7 @@ class Latents:
         """The linear map from a latent to its cell's colour, roughness and metallic."""
         latents = self.values[:, -1].float()
         cells = torch.nn.functional.adaptive_avg_pool2d(
-            self.tiles.pixels[:, -1, ::2, ::2].permute(0, 3, 1, 2) / 255, latents.shape[2:]
+            self.tiles.pixels[:, -1, ::2, ::2].permute(0, 3, 1, 2) / 255, latents.shape[2]
         ).permute(0, 2, 3, 1)
         lab = torch.from_numpy(colours.to_lab(cells[..., COLOUR].contiguous().numpy()))
         tints = torch.cat([lab, cells[..., [ROUGHNESS, METALLIC]]], dim=3).flatten(0, 2)

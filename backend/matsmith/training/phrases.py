@@ -19,7 +19,8 @@ from matsmith.training.teachers import embed_texts
 LEXICON = Path(__file__).with_name("lexicon.toml")
 # Low, so that a phrase settles on one or two sets. A small UNet makes mush of an average.
 TEMPERATURE = 0.015
-SAME_COLOUR_BONUS = 0.05
+# Among equals, prefer a set that needs little repainting: pale veins vanish on white marble.
+SAME_COLOUR_BONUS, REPAINT_PENALTY = 0.03, 0.0015
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,11 @@ def conditions_for(phrases: list[Phrase], run: Run, space: Space) -> Tensor:
     for asked in {phrase.colour for phrase in phrases}:
         rows = [n for n, phrase in enumerate(phrases) if phrase.colour == asked]
         same = torch.tensor([bool(_hues(asked)) and _hues(asked) == _hues(w) for w, _ in own])
-        weights = ((scores[rows] + SAME_COLOUR_BONUS * same) / TEMPERATURE).softmax(dim=1)
-        looks[rows] = weights @ space.looks
-        labs[rows] = weights @ torch.from_numpy(np.stack([_paint(asked, *each) for each in own]))
+        painted = torch.from_numpy(np.stack([_paint(asked, *each) for each in own]))
+        change = (painted - space.colours[:, 0]).norm(dim=1)
+        leaning = SAME_COLOUR_BONUS * same - REPAINT_PENALTY * change
+        weights = ((scores[rows] + leaning) / TEMPERATURE).softmax(dim=1)
+        looks[rows], labs[rows] = weights @ space.looks, weights @ painted
     return condition(looks, labs)
 
 
