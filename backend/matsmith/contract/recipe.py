@@ -12,7 +12,7 @@ Quality = Literal["draft", "fine", "full"]
 QUALITY_STEPS: dict[Quality, int] = {"draft": 4, "fine": 16, "full": 50}
 DEFAULT_MODEL = "stablematerials"
 STARTER_MODEL = "starter"
-DEFAULT_DETAIL = 0.2
+DEFAULT_DETAIL = 0.1
 
 
 @dataclass(frozen=True)
