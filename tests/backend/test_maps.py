@@ -44,6 +44,12 @@ def test_depth_and_height_are_recovered_from_normals(wave):
     np.testing.assert_allclose(surface.integrate(normals), (height - 0.5) * wave[2], atol=1e-5)
 
 
+def test_a_few_grazing_normals_do_not_decide_the_depth():
+    height, normals = ripple(across=0, up=1)
+    normals[0] = (0, -0.995, 0.1)
+    assert surface.fit_depth(height, normals) < 0.02 * 1.6
+
+
 def test_a_height_that_does_not_explain_the_normals_has_no_depth():
     height, normals = ripple()
     assert surface.fit_depth(np.full_like(height, 0.5), normals) == 0

@@ -13,6 +13,8 @@ Map = NDArray[np.floating[Any]]
 
 # Keeps slopes finite where a normal lies almost in the surface (84 degrees).
 MIN_Z = 0.1
+# Or the few near-vertical normals in a joint would decide the depth of a whole wall.
+MAX_FITTED_SLOPE = 1.5
 
 
 def normals_from_xy(xy: Map) -> Map:
@@ -59,7 +61,7 @@ def fit_depth(height: Map, normals: Map) -> float:
     per_step = height.shape[1] / 2
     across = (np.roll(height, -1, axis=1) - np.roll(height, 1, axis=1)) * per_step
     upward = (np.roll(height, 1, axis=0) - np.roll(height, -1, axis=0)) * per_step
-    right, up = slopes(normals)
+    right, up = (slope.clip(-MAX_FITTED_SLOPE, MAX_FITTED_SLOPE) for slope in slopes(normals))
     agreement = float((across * right + upward * up).mean())
     # The floor is the slope of a height that varies by about one 8-bit level across the tile.
     return max(agreement, 0.0) / (float((across**2 + upward**2).mean()) + 1e-4)
