@@ -12,7 +12,7 @@ from buildlib.shell import ROOT, run
 
 
 def build_zip(_: argparse.Namespace) -> None:
-    print(package.build_zip())
+    print(*package.build_repository(), sep="\n")
 
 
 def demo(options: argparse.Namespace) -> None:
@@ -51,7 +51,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.set_defaults(action=build_zip)
     commands = parser.add_subparsers()
-    commands.add_parser("zip", help="build the add-on into dist/ (the default)")
+    commands.add_parser(
+        "zip", help="build the add-on's zips and their index into dist/ (the default)"
+    )
     show = commands.add_parser("demo", help="make a .blend and a render through the real add-on")
     show.add_argument("prompt", nargs="?", default="red brick wall")
     show.add_argument("--model", default="starter")

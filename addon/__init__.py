@@ -3,29 +3,25 @@
 import bpy
 
 from . import command
-from .jobs import queue
-from .ui import operators, panels, preferences, properties
+from .jobs import timing
+from .material import mapping
+from .ui import gallery, operators, panels, preferences, properties
 
-CLASSES = (
-    preferences.Preferences,
-    properties.MapSet,
-    properties.Settings,
-    *operators.CLASSES,
-    *panels.CLASSES,
-)
+CLASSES = (preferences.Preferences, *properties.CLASSES, *operators.CLASSES, *panels.CLASSES)
+SERVICES = (gallery, mapping, timing, command)
 
 
 def register() -> None:
     for cls in CLASSES:
         bpy.utils.register_class(cls)
     properties.attach()
-    queue.register()
-    command.register()
+    for service in SERVICES:
+        service.register()
 
 
 def unregister() -> None:
-    command.unregister()
-    queue.unregister()
+    for service in reversed(SERVICES):
+        service.unregister()
     properties.detach()
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

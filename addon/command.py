@@ -27,6 +27,7 @@ def run(arguments: list[str]) -> int:
     parser.add_argument(
         "--negative", default=Recipe.negative, help="what to avoid, at full quality"
     )
+    parser.add_argument("--set-up", action="store_true", help="download the generator if need be")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier files")
     try:
         _make(parser.parse_args(arguments))
@@ -44,8 +45,11 @@ def _make(options: argparse.Namespace) -> None:
             raise InputError(f"{file} must end in {suffix}.")
         if file and file.exists() and not options.overwrite:
             raise InputError(f"{file} already exists. Choose another name, or add --overwrite.")
-    showcase.build()
+    if options.set_up:
+        bpy.ops.matsmith.set_up(model=options.model)
+    ball = showcase.build()
     bpy.ops.matsmith.generate(model=options.model, **wanted)
+    showcase.wrap(ball.active_material)
     options.out.parent.mkdir(parents=True, exist_ok=True)
     bpy.ops.wm.save_as_mainfile(filepath=str(options.out.resolve()), compress=True)
     if options.render:

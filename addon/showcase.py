@@ -3,13 +3,13 @@
 import math
 
 import bpy
-from mathutils import Vector
 
 from . import versions
+from .material.tree import find
 
 # position, watts, size
 LIGHTS = (((-3.5, -3.0, 4.0), 620, 2.0), ((4.0, 2.0, 2.5), 320, 2.5), ((3.5, -4.0, 0.5), 70, 4.0))
-BALL_TILES = (6, 3)
+BALL_TILES = (6, 3, 1)
 
 
 def build() -> bpy.types.Object:
@@ -35,11 +35,17 @@ def build() -> bpy.types.Object:
     ball = bpy.context.object
     ball.name = "Ball"
     ball.data.shade_smooth()
-    for corner in ball.data.uv_layers.active.uv:
-        corner.vector *= Vector(BALL_TILES)
     subdivision = ball.modifiers.new("Subdivision", "SUBSURF")
     subdivision.levels, subdivision.render_levels = 1, 2
     return ball
+
+
+def wrap(material: bpy.types.Material) -> None:
+    """Whole tiles around the ball, so that it has no seam."""
+    material.matsmith.tile_size = 2 * math.pi / BALL_TILES[0]
+    material.matsmith.mapping = "plain"
+    if mapping := find(material, "mapping"):
+        mapping.inputs["Scale"].default_value = BALL_TILES
 
 
 def _aim(data: bpy.types.ID, position: tuple[float, float, float]) -> bpy.types.Object:

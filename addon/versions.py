@@ -3,8 +3,11 @@
 from typing import Any
 
 import bpy
+import numpy as np
+from mathutils import Color
 
 SRGB_NAMES = ("sRGB", "sRGB - Texture", "sRGB Encoded Rec.709 (sRGB)", "Utility - sRGB - Texture")
+RELATIVE_PATH_OPTIONS = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 
 
 def enable_nodes(owner: Any) -> None:
@@ -24,3 +27,18 @@ def shade_from_undisplaced(normal_map: bpy.types.Node) -> None:
     """Newer versions lay the normal map over the displaced surface, doubling the relief."""
     if hasattr(normal_map, "base"):
         normal_map.base = "ORIGINAL"
+
+
+def scene_to_srgb_primaries() -> np.ndarray:
+    """The identity in Blender's own config, and not under ACES."""
+    return np.array([Color(axis).from_scene_linear_to_rec709_linear() for axis in np.eye(3)]).T
+
+
+def set_modifier_inputs(modifier: bpy.types.Modifier, values: dict[str, object]) -> None:
+    for name, value in values.items():
+        key = modifier.node_group.interface.items_tree[name].identifier
+        if hasattr(modifier, "properties"):
+            getattr(modifier.properties.inputs, key).value = value
+        else:
+            modifier[key] = value
+    modifier.id_data.update_tag()

@@ -10,14 +10,14 @@ from PIL import Image
 
 from matsmith import Engine, Material
 from matsmith.contract.recipe import DEFAULT_DETAIL
-from matsmith.evaluation.sheets import contact_sheet
+from matsmith.engine.features import embed_images
 from matsmith.evaluation.spectra import spectrum_gap
 from matsmith.maps import preview
+from matsmith.maps.library import list_sets, split
 from matsmith.maps.material import COLOUR, NORMAL_XY
 from matsmith.maps.resizing import resample, resize
+from matsmith.maps.sheets import contact_sheet
 from matsmith.maps.surface import Map
-from matsmith.training.library import list_sets, split
-from matsmith.training.teachers import embed_images
 
 SIDE, CROP, RIM = 1024, 168, 8
 
@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument("--sheet", type=Path, help="save crops side by side")
     options = parser.parse_args()
     engine = Engine("starter")
-    small = engine.networks.native_side("unet_lcm")
+    small = engine.checkpoint.native_side("unet_lcm")
     _, held_out = split(list_sets(options.materials / "512", options.materials / "index.csv"))
     gaps: dict[str, list[list[float]]] = defaultdict(list)
     pictures: dict[str, list[Map]] = defaultdict(list)

@@ -8,8 +8,8 @@ import numpy as np
 from matsmith import Engine, Recipe
 from matsmith.contract.record import MAPS
 from matsmith.evaluation.seams import seam_ratio
-from matsmith.evaluation.sheets import contact_sheet
 from matsmith.maps import preview
+from matsmith.maps.sheets import contact_sheet
 
 PROMPTS = (
     "red brick wall", "oak planks", "green grass", "grey cobblestones",

@@ -20,16 +20,28 @@ def python_in(folder: Path) -> Path:
     return folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 
 
-def uv(*arguments: object) -> None:
+def pinned(name: str) -> str:
+    return next(line for line in CONSTRAINTS.read_text().split() if line.startswith(f"{name}=="))
+
+
+def tools() -> Path:
+    """The interpreter of an environment with pip and uv."""
     python = python_in(WORK / "uv")
     if not any(python.parent.glob("uv*")):
         venv.create(WORK / "uv", with_pip=True, clear=True)
         run(python, "-m", "pip", "install", "--quiet", "--constraint", CONSTRAINTS, "uv")
-    # uv does not read pip's settings, and a folder of local wheels should serve both.
-    links = os.environ.get("UV_FIND_LINKS") or ",".join(
-        os.environ.get("PIP_FIND_LINKS", "").split()
-    )
-    run(python, "-m", "uv", "--quiet", *arguments, **({"UV_FIND_LINKS": links} if links else {}))
+    return python
+
+
+def local_wheels() -> dict[str, str]:
+    """uv does not read pip's settings, and a folder of local wheels should serve both."""
+    pips = ",".join(os.environ.get("PIP_FIND_LINKS", "").split())
+    links = os.environ.get("UV_FIND_LINKS") or pips
+    return {"UV_FIND_LINKS": links} if links else {}
+
+
+def uv(*arguments: object) -> None:
+    run(tools(), "-m", "uv", "--quiet", *arguments, **local_wheels())
 
 
 def environment(folder: Path, *requirements: object, python: str = sys.executable) -> Path:
@@ -37,12 +49,12 @@ def environment(folder: Path, *requirements: object, python: str = sys.executabl
     print(f"Setting up {folder}", flush=True)
     if not python_in(folder).exists():
         uv("venv", "--clear", "--python", python, folder)
-    uv("pip", "install", "--python", python_in(folder), "-c", CONSTRAINTS.name, *requirements)
+    uv("pip", "install", "--python", python_in(folder), *requirements)
     return python_in(folder)
 
 
 def backend() -> Path:
-    return environment(ROOT / ".venv", "--editable", ".", "--group", "dev")
+    return environment(ROOT / ".venv", "-c", CONSTRAINTS.name, "--editable", ".", "--group", "dev")
 
 
 def bpy() -> Path:
@@ -52,9 +64,8 @@ def bpy() -> Path:
     needed = "3.11" if re.match(r"4\.|5\.0", version) else "3.13"
     python = sys.executable if needed == ours else needed
     system.install_bpy_libraries()
-    return environment(
-        WORK / f"bpy-{version}", f"bpy=={version}", "pytest", "pillow", python=python
-    )
+    testing = map(pinned, ("pytest", "pillow", "psutil"))
+    return environment(WORK / f"bpy-{version}", f"bpy=={version}", *testing, python=python)
 
 
 def worker_command(python: Path) -> str:

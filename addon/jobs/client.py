@@ -1,11 +1,13 @@
 """The worker process as Blender sees it. No call here waits for it, and none needs bpy."""
 
 import os
-import shlex
+import signal
 import subprocess
 import sys
 import time
 from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -23,25 +25,43 @@ class WorkerError(MatsmithError):
     """The worker cannot be started, or has gone."""
 
 
+@dataclass(frozen=True)
+class Launch:
+    command: str | tuple[str, ...]
+    variables: tuple[tuple[str, str], ...] = ()
+
+    def __str__(self) -> str:
+        return self.command if isinstance(self.command, str) else " ".join(self.command)[:120]
+
+
+# Those that have been told to go. They are waited for, or they would linger as zombies.
+_leaving: list[subprocess.Popen[bytes]] = []
+
+
 class Client:
-    def __init__(self, command: str, log: Path) -> None:
-        self.command, self._log = command, log
+    def __init__(self, launch: Launch, log: Path) -> None:
+        self.launch, self._log = launch, log
+        _leaving[:] = [process for process in _leaving if process.poll() is None]
+        inherited = {k: v for k, v in os.environ.items() if k not in FOREIGN_VARIABLES}
         self._decoder = Decoder()
         self._outbox: deque[memoryview] = deque()
         self._greeted = False
         try:
-            with log.open("wb") as errors:
+            with log.open("ab") as errors:
+                self._log_start = errors.tell()
                 self.process = subprocess.Popen(
-                    command if sys.platform == "win32" else shlex.split(command),
+                    launch.command,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=errors,
                     bufsize=0,
-                    env={k: v for k, v in os.environ.items() if k not in FOREIGN_VARIABLES},
+                    env=inherited | dict(launch.variables),
+                    # Its own group: it ends with its children, and ssh cannot ask on a terminal.
+                    start_new_session=True,
                     creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
                 )
         except (OSError, ValueError) as error:
-            raise WorkerError(f"The worker `{command}` cannot be started: {error}") from error
+            raise WorkerError(f"The worker `{launch}` cannot be started: {error}") from error
         assert self.process.stdin and self.process.stdout
         self._input, self._output = self.process.stdin, self.process.stdout
         _never_block(self._input)
@@ -51,8 +71,12 @@ class Client:
     def mid_frame(self) -> bool:
         return self._decoder.mid_frame or bool(self._outbox)
 
+    @property
+    def has_gone(self) -> bool:
+        return self._input.closed or self.process.poll() is not None
+
     def send(self, message: Message) -> None:
-        self._outbox.append(memoryview(message.encode()))
+        self._outbox.extend(memoryview(part) for part in message.parts() if part)
 
     def poll(self) -> list[Message]:
         """Move what the pipes will take in both directions, and return the whole messages."""
@@ -60,7 +84,7 @@ class Client:
         deadline = time.monotonic() + BURST
         while True:
             self._write()
-            gone = self.process.poll() is not None
+            gone = self.has_gone
             data = self._read()
             if gone and not data and not messages:
                 raise WorkerError(
@@ -69,15 +93,21 @@ class Client:
             try:
                 messages += filter(self._admit, self._decoder.feed(data))
             except ProtocolError as error:
-                raise WorkerError(f"`{self.command}` is not a Matsmith worker. {error}") from error
+                raise WorkerError(f"`{self.launch}` is not a Matsmith worker. {error}") from error
             if time.monotonic() > deadline or not (data or self.mid_frame):
                 return messages
 
-    def close(self) -> None:
-        """Closing its input also ends a worker behind a wrapper, such as ssh."""
+    def dismiss(self) -> None:
+        """Ends the process, from any thread. A worker behind ssh ends when its input closes."""
         self._input.close()
+        if sys.platform != "win32":  # There, a kill would leave its children behind.
+            with suppress(OSError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.dismiss()
         self._output.close()
-        self.process.kill()
+        _leaving.append(self.process)
 
     def _admit(self, message: Message) -> bool:
         if self._greeted:
@@ -91,7 +121,7 @@ class Client:
         return False
 
     def _write(self) -> None:
-        if not self._outbox:
+        if not self._outbox or self._input.closed:
             return
         try:
             # A Windows pipe that never blocks takes nothing of a write larger than its buffer.
@@ -105,12 +135,14 @@ class Client:
 
     def _read(self) -> bytes:
         try:
-            return os.read(self._output.fileno(), 2**20)
+            return os.read(self._output.fileno(), 2**16)
         except OSError:
             return b""  # Empty for now. A worker that has gone shows in its exit status.
 
     def _last_words(self) -> str:
-        lines = self._log.read_text(errors="replace").strip().splitlines()
+        lines = (
+            self._log.read_bytes()[self._log_start :].decode(errors="replace").strip().splitlines()
+        )
         return f"exit status {self.process.returncode}. {lines[-1][:200] if lines else ''}".strip()
 
 

@@ -1,187 +1,204 @@
-"""Jobs from the moment they are asked for until their result is on the slot."""
+"""Jobs from the moment they are asked for until their results are in the file."""
 
 import itertools
 import os
 import time
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import bpy
 
+from matsmith.contract.diagnosis import Diagnosis
 from matsmith.contract.errors import MatsmithError
 from matsmith.contract.messages import Message
 from matsmith.contract.progress import Progress
-from matsmith.contract.record import Record
 
 from ..material.target import Target
-from ..ui.preferences import worker_command
-from .client import Client
+from . import launching
+from .client import Client, Launch
 
 POLL_SECONDS = 0.02
+# A worker that has not let go of a cancelled job by then is stopped, and the next job starts anew.
+CANCEL_SECONDS = 1.5
+ENDINGS = ("done", "error", "cancelled")
 
 _numbers = itertools.count(1)
 
 
 @dataclass(eq=False)
 class Job:
-    kind: str
-    target: Target
-    model: str
-    land: Callable[[Record, dict[str, bytes]], str | None]
-    """Puts the result into the file. It may return a warning."""
+    request: Message
+    target: Target | None = None
+    land: Callable[[Message], str | None] = lambda _: None
+    """Puts one result where it belongs. It may return a remark for the panel."""
+    undo_step: str | None = None
+    """Its name, where a result changes the file."""
+    launch: Callable[[], Launch] = launching.worker
+    variant: str = ""
     number: int = field(default_factory=lambda: next(_numbers))
     progress: Progress = field(default_factory=lambda: Progress("Waiting"))
-    result: Message | None = None
+    results: deque[Message] = field(default_factory=deque)
+    ended: bool = False
     error: str = ""
+    remark: str = ""
+
+    @property
+    def kind(self) -> str:
+        return self.request.kind
+
+
+@dataclass(frozen=True)
+class Notice:
+    target: Target | None
+    text: str
+    is_error: bool
 
 
 class Queue:
-    """Holds no reference to a datablock, as undo would invalidate it."""
+    """Holds no reference to a datablock, as undo would invalidate it.
+
+    The worker is given one job at a time, so losing it loses only that one.
+    """
 
     def __init__(self) -> None:
         self.jobs: dict[int, Job] = {}
-        self.errors: dict[Target, str] = {}
-        """Why each target's last job failed."""
+        self.notices: list[Notice] = []
         self.rates: dict[str, float] = {}
         """Seconds that this worker takes to bake a megapixel, by model."""
+        self.diagnosis: Diagnosis | None = None
         self.client: Client | None = None
+        self.running: Job | None = None
+        self.last_used = time.monotonic()
+        self._cancelled_at: float | None = None
 
-    def submit(self, job: Job, body: dict[str, Any], maps: dict[str, bytes] | None = None) -> Job:
-        command = worker_command()
-        if self.client and not self.jobs:
-            stale = self.client.command != command or self.client.process.poll() is not None
-            if stale:
-                self.stop()
-        if self.client is None:
-            self.client = Client(command, Path(bpy.app.tempdir, f"matsmith-{os.getpid()}.log"))
-        body = body | {"model": job.model, "online": bpy.app.online_access}
-        self.client.send(Message(job.kind, job.number, body, maps or {}))
+    @property
+    def log(self) -> Path:
+        return Path(bpy.app.tempdir, f"matsmith-{os.getpid()}.log")
+
+    def submit(self, job: Job) -> Job:
         self.jobs[job.number] = job
-        self.errors.pop(job.target, None)
-        if not bpy.app.timers.is_registered(poll):
-            bpy.app.timers.register(poll, persistent=True)
+        self.notices = [each for each in self.notices if not _same(each.target, job.target)]
         return job
 
-    def job_for(self, target: Target) -> Job | None:
-        return next((job for job in self.jobs.values() if job.target == target), None)
+    def job_for(self, target: Target | None, *kinds: str) -> Job | None:
+        mine = (job for job in self.jobs.values() if _same(job.target, target))
+        return next((job for job in mine if not kinds or job.kind in kinds), None)
+
+    def notice_for(self, target: Target | None) -> Notice | None:
+        return next((each for each in reversed(self.notices) if _same(each.target, target)), None)
 
     def cancel(self, job: Job) -> None:
         """The job is forgotten at once, and whatever the worker still sends for it is dropped."""
-        if self.jobs.pop(job.number, None) and self.client:
+        if self.jobs.pop(job.number, None) and job is self.running and self.client:
             self.client.send(Message("cancel", job.number))
-            self.step()
+            self._cancelled_at = time.monotonic()
+            self.step(start=False)
 
     def wait(self, job: Job) -> None:
+        """The results make one step of undo."""
+        landed = False
         try:
             while job.number in self.jobs:
                 self.step()
-                self.deliver(job)
-                time.sleep(0 if self.client and self.client.mid_frame else POLL_SECONDS / 4)
+                landed |= self.deliver(job)
+                time.sleep(0 if self.client and self.client.mid_frame else POLL_SECONDS / 10)
         finally:
             self.cancel(job)
+        if landed and job.undo_step:
+            bpy.ops.ed.undo_push(message=job.undo_step)
         if job.error:
             raise MatsmithError(job.error)
 
-    def step(self) -> bool:
-        """Take in what the worker has sent. Returns whether there was anything."""
+    def step(self, *, start: bool = True) -> bool:
+        """Take in what the worker has sent, and give it the next job. Returns whether any did."""
         try:
             messages = self.client.poll() if self.client else []
         except MatsmithError as error:
-            for unfinished in [job for job in self.jobs.values() if job.result is None]:
-                self._fail(unfinished, str(error))
+            if self.running:
+                self._end(self.running, str(error))
             self.stop()
             return True
         for message in messages:
-            if job := self.jobs.get(message.job):
-                match message.kind:
-                    case "progress":
-                        job.progress = Progress(**message.body)
-                    case "material":
-                        job.result = message
-                    case "estimate":
-                        self.rates[job.model] = message.body["seconds_per_megapixel"]
-                    case "done" if job.result is None:  # A long bake waits for a second click.
-                        del self.jobs[job.number]
-                    case "error":
-                        self._fail(job, message.body["message"])
+            if self.running and message.job == self.running.number:
+                self._take(self.running, message)
+        if self._cancelled_at and time.monotonic() > self._cancelled_at + CANCEL_SECONDS:
+            self.stop()
+        waiting = next((job for job in self.jobs.values() if not job.ended), None)
+        if start and waiting and not self.running:
+            self._start(waiting)
+            return True
         return bool(messages)
 
-    def deliver(self, job: Job) -> None:
-        """Put the job's result on its slot, if it has one yet."""
-        if job.result is None:
-            return
-        del self.jobs[job.number]
-        try:
-            warning = job.land(Record.from_json(job.result.body["record"]), job.result.attachments)
-        except MatsmithError as error:
-            self._fail(job, str(error))
-            return
-        if warning:
-            self.errors[job.target] = warning
-        bpy.ops.ed.undo_push(message=f"{job.kind.title()} Material")
+    def deliver(self, job: Job) -> bool:
+        """Land the job's next result, if it has one. Returns whether one landed."""
+        landed = False
+        if job.results:
+            try:
+                if remark := job.land(job.results.popleft()):
+                    job.remark = remark
+                    self.notices.append(Notice(job.target, remark, is_error=False))
+                landed = True
+            except MatsmithError as error:
+                self._fail(job, str(error))
+                self.cancel(job)
+        if job.ended and not job.results:
+            self.jobs.pop(job.number, None)
+        return landed
 
     def stop(self) -> None:
         if self.client:
             self.client.close()
-        self.client = None
-        self.rates.clear()
+        self.client = self.running = self._cancelled_at = None
+
+    def _start(self, job: Job) -> None:
+        try:
+            launch = job.launch()
+            if self.client and (self.client.launch != launch or self.client.has_gone):
+                if self.client.launch != launch:
+                    self.rates.clear()
+                self.stop()
+            self.client = self.client or Client(launch, self.log)
+        except MatsmithError as error:
+            self._end(job, str(error))
+            return
+        self.running = job
+        self.client.send(replace(job.request, job=job.number))
+
+    def _take(self, job: Job, message: Message) -> None:
+        match message.kind:
+            case "progress":
+                job.progress = Progress(**message.body)
+            case "result":
+                job.results.append(message)
+            case "estimate":
+                self.rates[job.request.body["model"]] = message.body["seconds_per_megapixel"]
+            case "device":
+                self.diagnosis = Diagnosis(**message.body)
+            case kind if kind in ENDINGS:
+                self.running = self._cancelled_at = None
+                self._end(job, message.body.get("message"))
+
+    def _end(self, job: Job, error: str | None) -> None:
+        """Results that have already come are still delivered."""
+        job.ended, self.last_used = True, time.monotonic()
+        if not error or job.number not in self.jobs:
+            return
+        self._fail(job, error)
+        if job.kind == "install":  # What waited for it has no worker to go to.
+            for other in [other for other in self.jobs.values() if not other.ended]:
+                other.ended, other.error = True, error
 
     def _fail(self, job: Job, message: str) -> None:
-        self.jobs.pop(job.number, None)
-        job.error = self.errors[job.target] = message
+        job.error = message
+        if job.kind != "warm":  # Nobody asked for that.
+            gone = job.target and job.target.material and not job.target.find()
+            self.notices.append(Notice(None if gone else job.target, message, is_error=True))
+
+
+def _same(first: Target | None, second: Target | None) -> bool:
+    return first.covers(second) if first and second else first is second
 
 
 queue = Queue()
-
-
-def poll() -> float | None:
-    """One turn of the timer. Returns the seconds until the next, or None when all is done."""
-    changed = queue.step()
-    for job in [job for job in queue.jobs.values() if job.result]:
-        if obstacle := _obstacle():
-            changed |= job.progress.stage != obstacle
-            job.progress = Progress(obstacle, 1, 1)
-        else:
-            queue.deliver(job)
-            changed = True
-    if changed:
-        for window in bpy.context.window_manager.windows:
-            for area in window.screen.areas:
-                if area.type in {"NODE_EDITOR", "PROPERTIES"}:
-                    area.tag_redraw()
-    if queue.client and queue.client.mid_frame:
-        return 0.0
-    return POLL_SECONDS if queue.jobs else None
-
-
-def _obstacle() -> str | None:
-    """Why a change to the file now would not be safe, or could not be undone."""
-    if bpy.app.is_job_running("RENDER") or bpy.app.is_job_running("OBJECT_BAKE"):
-        return "Ready: waiting for the render"
-    if bpy.context.mode != "OBJECT":
-        return "Ready: waiting for Object Mode"
-    running = (op for window in bpy.context.window_manager.windows for op in window.modal_operators)
-    if any("UNDO" in operator.bl_options for operator in running if operator):
-        return "Ready: waiting for the running tool"
-    return None
-
-
-@bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
-def _forget_file(*_: object) -> None:
-    for job in list(queue.jobs.values()):
-        queue.cancel(job)
-    queue.errors.clear()
-
-
-def register() -> None:
-    bpy.app.handlers.load_pre.append(_forget_file)
-
-
-def unregister() -> None:
-    bpy.app.handlers.load_pre.remove(_forget_file)
-    if bpy.app.timers.is_registered(poll):
-        bpy.app.timers.unregister(poll)
-    _forget_file()
-    queue.stop()

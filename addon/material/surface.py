@@ -1,57 +1,110 @@
-"""What the wiring has to know about the surface that wears a material."""
+"""What the mapping has to know about the surfaces that wear a material."""
 
 from dataclasses import dataclass
 
 import bpy
 import numpy as np
 
+from .nodes.placing import UV_LENGTHS
+from .tree import find
+
+MEASURED_AT = "matsmith_scale"
 # Fewer faces than this cannot show a tile's relief, and displacing them only bends the object.
 DENSE_FACES = 10_000
+SAMPLED_FACES = 400
+# A mesh is flat panels if nearly all of its area faces a few ways.
+PANEL_DIRECTIONS, PANEL_SHARE = 8, 0.85
+UNEVEN = 1.25
 
 
 @dataclass(frozen=True)
 class Surface:
-    has_uvs: bool = True
-    uv_length: float = 1.0
-    """The world length of one UV unit."""
+    lengths: tuple[float, float, float] | None = None
+    """What the UV Mapping group reads. `None` where there are no UVs."""
+    uneven: bool = False
+    """Its panels' UVs are so differently stretched that no one tile size suits them."""
     displaceable: bool = False
     """Dense and smooth. Displaced flat faces count relief twice, and sharp edges split open."""
 
 
-def measure(obj: bpy.types.Object | None, material: bpy.types.Material) -> Surface:
-    if obj is None:
-        return Surface()
+def wearers(material: bpy.types.Material) -> list[bpy.types.Object]:
+    return [
+        obj
+        for obj in bpy.data.objects
+        if any(slot.material == material for slot in obj.material_slots)
+    ]
+
+
+def remember(obj: bpy.types.Object) -> Surface:
+    """Measure an object, and leave its UV lengths on it for the nodes."""
+    surface = measure(obj)
+    if not obj.library:
+        obj[UV_LENGTHS] = surface.lengths or (0.0, 0.0, 0.0)
+        obj[MEASURED_AT] = tuple(obj.matrix_world.to_scale())
+        obj.update_tag(refresh={"OBJECT"})
+    return surface
+
+
+def is_stale(obj: bpy.types.Object) -> bool:
+    """It wears one of our materials, and is new to it or has another scale, applied or not."""
+    if obj.library or not any(
+        s.material and find(s.material, "placement") for s in obj.material_slots
+    ):
+        return False
+    scale = tuple(obj.matrix_world.to_scale())
+    return not np.allclose(obj.get(MEASURED_AT, (0, 0, 0)), scale, rtol=1e-3, atol=0)
+
+
+def lacks_uvs(obj: bpy.types.Object) -> bool:
+    return obj.type == "MESH" and not obj.data.uv_layers and not any(obj.get(UV_LENGTHS, ()))
+
+
+def measure(obj: bpy.types.Object) -> Surface:
     evaluated = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
     try:
-        mesh = evaluated.to_mesh()
+        mesh = evaluated.data if obj.type == "MESH" else evaluated.to_mesh()
         if mesh is None or not mesh.polygons:
             return Surface()
-        slots = [n for n, slot in enumerate(obj.material_slots) if slot.material == material]
-        uv_length = _uv_length(mesh, np.array(obj.matrix_world)[:3, :3], slots)
-        displaceable = len(mesh.polygons) >= DENSE_FACES and mesh.normals_domain == "POINT"
-        return Surface(uv_length is not None, uv_length or 1.0, displaceable)
+        dense = len(mesh.polygons) >= DENSE_FACES and mesh.normals_domain == "POINT"
+        layer = next((layer for layer in mesh.uv_layers if layer.active_render), None)
+        if layer is None:
+            return Surface(displaceable=dense)
+        return Surface(*_uv_lengths(mesh, layer, np.array(obj.matrix_world)[:3, :3]), dense)
     finally:
         evaluated.to_mesh_clear()
 
 
-def _uv_length(mesh: bpy.types.Mesh, transform: np.ndarray, slots: list[int]) -> float | None:
-    layer = next((layer for layer in mesh.uv_layers if layer.active_render), None)
-    if layer is None:
-        return None
-    triangles = mesh.loop_triangles
-    worn = np.isin(_read(triangles, "material_index", 1, np.int32)[:, 0], slots)
-    chosen = np.flatnonzero(worn) if worn.any() else np.arange(len(worn))
-    points = _read(mesh.vertices, "co", 3, np.float32) @ transform.T
-    world = points[_read(triangles, "vertices", 3, np.int32)[chosen]]
-    flat = _read(layer.uv, "vector", 2, np.float32)[_read(triangles, "loops", 3, np.int32)[chosen]]
-    area = np.linalg.norm(
-        np.cross(world[:, 1] - world[:, 0], world[:, 2] - world[:, 0]), axis=1
-    ).sum()
-    uv_area = np.abs(np.linalg.det(flat[:, 1:] - flat[:, :1])).sum()
-    return float(np.sqrt(area / uv_area)) if uv_area > 1e-9 else None
+def _uv_lengths(
+    mesh: bpy.types.Mesh, layer: bpy.types.MeshUVLoopLayer, transform: np.ndarray
+) -> tuple[tuple[float, float, float] | None, bool]:
+    """From a sample of faces, so that a large mesh takes no longer."""
+    count = len(mesh.polygons)
+    chosen = np.random.default_rng(0).choice(count, min(count, SAMPLED_FACES), replace=False)
+    faces = [mesh.polygons[int(number)] for number in chosen]
+    corners = [[face.loop_start + face.loop_total * n // 3 for n in range(3)] for face in faces]
+    points = np.array([[mesh.vertices[mesh.loops[n].vertex_index].co for n in c] for c in corners])
+    uvs = np.array([[layer.uv[n].vector for n in c] for c in corners])
+    edges, uv_edges = points[:, 1:] - points[:, :1], uvs[:, 1:] - uvs[:, :1]
+    areas = np.array([face.area for face in faces])
+    mapped = (np.abs(np.linalg.det(uv_edges)) > 1e-14) & (areas > 0)
+    if not mapped.any():
+        return None, False
+    steps = np.linalg.solve(uv_edges[mapped], edges[mapped])  # faces x (U, V) x (X, Y, Z)
+    areas = areas[mapped] / areas[mapped].sum()
+    normals = np.array([face.normal for face in faces])[mapped].round(2) + 0.0
+    directions = np.unique(normals, axis=0, return_inverse=True)[1].ravel()
+    panels = np.sort(np.bincount(directions, areas))[-PANEL_DIRECTIONS:].sum() > PANEL_SHARE
+    if panels and directions.max() and mesh.normals_domain == "POINT":
+        # Smooth shading bends the normals, unless the faces are small against the panels.
+        panels = count > SAMPLED_FACES
+    if not panels:  # The nodes multiply by the mean scale alone.
+        steps = steps @ transform.T / max(np.linalg.norm(transform, axis=0).mean(), 1e-9)
+    lengths = np.linalg.norm(steps, axis=2)
+    typical = np.array([_median(column, areas) for column in lengths.T])
+    off = (np.abs(np.log((lengths + 1e-12) / (typical + 1e-12))) > np.log(UNEVEN)).any(axis=1)
+    return (*typical.tolist(), float(panels)), bool(panels and areas[off].sum() > 1 - PANEL_SHARE)
 
 
-def _read(items: bpy.types.bpy_prop_collection, name: str, width: int, dtype: type) -> np.ndarray:
-    values: np.ndarray = np.empty(len(items) * width, dtype)
-    items.foreach_get(name, values)
-    return values.reshape(-1, width)
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    order = values.argsort()
+    return float(values[order][np.searchsorted(weights[order].cumsum(), 0.5)])

@@ -1,6 +1,6 @@
 """Where a result is to go, in terms that survive undo and renaming."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import bpy
@@ -10,36 +10,45 @@ from matsmith.contract.errors import InputError
 SURFACE_TYPES = {"MESH", "CURVE", "SURFACE", "FONT", "META"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Target:
-    """A material, or else an object's empty slot. Datablocks are named by `session_uid`."""
+    """A material, or an object's slot that was empty. Datablocks are named by `session_uid`."""
 
     material: int | None
-    empty_slot: tuple[int, int] | None
-    object: int = field(compare=False)
+    slot: tuple[int, int] | None = None
 
     @classmethod
     def active(cls, obj: bpy.types.Object) -> "Target":
         if material := obj.active_material:
-            return cls(material.session_uid, None, obj.session_uid)
-        return cls(None, (obj.session_uid, obj.active_material_index), obj.session_uid)
+            return cls(material.session_uid)
+        return cls(None, (obj.session_uid, obj.active_material_index))
 
-    def resolve(self, name: str) -> tuple[bpy.types.Material, bpy.types.Object | None]:
-        """The material, made under `name` if the slot is empty, and an object that wears it."""
-        obj = _find(bpy.data.objects, self.object)
-        if self.empty_slot is None:
-            if (material := _find(bpy.data.materials, self.material)) is None:
-                raise InputError("The material was deleted before its maps were ready.")
-            return material, obj
-        if obj is None:
+    def covers(self, other: "Target") -> bool:
+        return self.material == other.material if other.material else self.slot == other.slot
+
+    def find(self) -> bpy.types.Material | None:
+        return _find(bpy.data.materials, self.material)
+
+    def resolve(self, name: str = "") -> bpy.types.Material:
+        """The material, made under `name` if the slot has none of ours yet."""
+        if material := self.find():
+            return material
+        if self.slot is None:
+            raise InputError("The material was deleted before its result was ready.")
+        if (obj := _find(bpy.data.objects, self.slot[0])) is None:
             raise InputError("The object was deleted before its material was ready.")
-        slots, index = obj.material_slots, self.empty_slot[1]
+        slots, index = obj.material_slots, self.slot[1]
         material = bpy.data.materials.new(name)
         if index < len(slots) and slots[index].material is None:
             slots[index].material = material
         else:  # There is no slot, or the artist has filled it meanwhile.
             obj.data.materials.append(material)
-        return material, obj
+        self.material = material.session_uid
+        return material
+
+
+def is_linked(block: bpy.types.ID) -> bool:
+    return bool(block.library or block.override_library)
 
 
 def refusal(obj: bpy.types.Object | None) -> str | None:
@@ -48,10 +57,20 @@ def refusal(obj: bpy.types.Object | None) -> str | None:
         return "Select an object first"
     if obj.type not in SURFACE_TYPES:
         return "This kind of object has no surface for a material"
-    owner = obj.active_material or obj.data
-    if owner.library or owner.override_library:
-        return f"{owner.name} is linked from another file. Make it local first"
+    if is_linked(owner := obj.active_material or obj.data):
+        return f"{owner.name} is linked from another file, and can be changed only there"
     return None
+
+
+def copy_for(obj: bpy.types.Object) -> bpy.types.Material:
+    """Give the active slot a local material that no other object wears."""
+    slot = obj.material_slots[obj.active_material_index]
+    copy = slot.material.copy()
+    copy.use_fake_user = bool(copy.matsmith.variants)
+    if obj.data.users > 1 or is_linked(obj.data):
+        slot.link = "OBJECT"  # The mesh's own slot would change its other objects too.
+    slot.material = copy
+    return copy
 
 
 def _find(collection: Any, uid: int | None) -> Any:

@@ -1,153 +1,237 @@
-"""One panel, in the shader editor's sidebar and in the Material properties."""
+"""One panel with closed sub-panels, in the shader editor's sidebar and the Material properties."""
 
-import textwrap
+from collections.abc import Callable
+from typing import Any
 
 import bpy
+from bpy.types import Context, UILayout
 
+from matsmith.contract.errors import InputError
 from matsmith.contract.progress import describe_duration
+from matsmith.contract.recipe import DEFAULT_MODEL
 
+from ..jobs.finishing import long_bake_seconds
 from ..jobs.queue import queue
-from ..jobs.requests import long_bake_seconds
-from ..material import sets, tree
-from ..material.target import Target, refusal
-from .properties import CUSTOM_MODEL, settings_of
-
-PIXELS_PER_CHARACTER = 6.6
-
-
-class Main:
-    bl_label = "Matsmith"
-    layout: bpy.types.UILayout
-
-    def draw(self, context: bpy.types.Context) -> None:
-        layout = self.layout
-        if reason := refusal(context.object):
-            _paragraph(layout, context, reason, "INFO")
-            return
-        settings = settings_of(context)
-        layout.prop(settings, "prompt", text="", placeholder="red brick wall")
-        _job_button(layout, context, "generate", "MATERIAL")
-        if error := queue.errors.get(Target.active(context.object)):
-            _paragraph(layout.box(), context, error, "ERROR")
-
-        layout.use_property_split, layout.use_property_decorate = True, False
-        layout.prop(settings, "model")
-        if settings.model == CUSTOM_MODEL:
-            layout.prop(settings, "custom_model")
-        layout.prop(settings, "quality")
-        if settings.quality == "full":
-            layout.prop(settings, "negative")
-        layout.prop(settings, "seed")
+from ..material import adjusting, displacing, surface, tree, variants, wiring
+from ..material.target import Target, is_linked, refusal
+from . import gallery
+from .choices import CUSTOM_MODEL, settings_of
+from .widgets import device_text, draw_notice, draw_upkeep, job_button, paragraph
 
 
-class Bake:
-    bl_label = "Bake"
-    bl_options = {"DEFAULT_CLOSED"}
-    layout: bpy.types.UILayout
-
-    @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        return not refusal(context.object) and bool(settings_of(context).draft.record)
-
-    def draw(self, context: bpy.types.Context) -> None:
-        layout, settings = self.layout, settings_of(context)
-        layout.row().prop(settings, "bake_size", expand=True)
-        layout.prop(settings, "detail")
-        layout.prop(settings, "external")
-        seconds = long_bake_seconds(settings)
-        if seconds and not queue.job_for(Target.active(context.object)):
-            text = f"About {describe_duration(seconds)} on this device. Press Bake to begin."
-            _paragraph(layout, context, text, "TIME")
-        _job_button(layout, context, "bake", "RENDER_STILL")
-        if sets.images_of(settings.bake):
-            row = layout.row(align=True)
-            for name, text in (("draft", "Draft"), ("bake", "Baked")):
-                shown = sets.is_shown(context.object.active_material, getattr(settings, name))
-                row.operator("matsmith.show", text=text, depress=shown).maps = name
-
-
-class Relief:
-    bl_label = "Relief"
-    bl_options = {"DEFAULT_CLOSED"}
-    layout: bpy.types.UILayout
-
-    @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        material = context.object and context.object.active_material
-        return bool(material and tree.find(material, "displacement"))
-
-    def draw(self, context: bpy.types.Context) -> None:
-        layout, material = self.layout, context.object.active_material
-        layout.use_property_split, layout.use_property_decorate = True, False
-        layout.prop(material, "displacement_method", text="Method")
-        if displacement := tree.find(material, "displacement"):
-            layout.prop(displacement.inputs["Scale"], "default_value", text="Depth")
-        _paragraph(layout, context, "Cycles can displace dense, smooth-shaded meshes.", "INFO")
+def main(layout: UILayout, context: Context) -> None:
+    obj = context.object
+    draw_upkeep(layout, context)
+    if reason := refusal(obj):
+        paragraph(layout, context, reason, "INFO")
+        if obj and obj.active_material and is_linked(obj.active_material):
+            layout.operator("matsmith.copy", text="Make a Local Copy", icon="DUPLICATE")
+        return
+    settings, material, target = settings_of(context), obj.active_material, Target.active(obj)
+    layout.prop(settings, "prompt", text="", placeholder="red brick wall")
+    if row := job_button(layout, target, "generate", "generate", "MATERIAL"):
+        count = row.row(align=True)
+        count.ui_units_x = 2.4
+        count.prop(settings, "count", text="")
+    if settings.photo:
+        mode = "Matching" if settings.photo_mode == "match" else "Inspired by"
+        layout.label(text=f"{mode} {settings.photo.name}", icon="IMAGE_DATA", translate=False)
+    draw_notice(layout, context, target)
+    if settings.model == DEFAULT_MODEL and (text := device_text()) and "No usable" in text:
+        paragraph(layout, context, text, "TIME")
+    if others := [
+        job for job in queue.jobs.values() if job.target and not job.target.covers(target)
+    ]:
+        row = layout.row()
+        row.label(text=f"{len(others)} more in the queue", icon="SORTTIME")
+        row.operator("matsmith.cancel", text="", icon="X").job = -1
+    if variants.active(material):
+        gallery.draw(layout, context)
+        column = layout.column(align=True)
+        row = column.row(align=True)
+        row.operator("matsmith.vary")
+        row.operator("matsmith.restyle")
+        column.prop(settings, "strength")
+    shared = material and (material.users - material.use_fake_user > 1 or obj.data.users > 1)
+    if shared and (count := len(surface.wearers(material))) > 1:
+        row = layout.row()
+        row.label(text=f"On {count} objects", icon="LINKED")
+        row.operator("matsmith.copy")
+    if len(context.selected_objects) > 1 or len(obj.material_slots) > 1:
+        layout.operator("matsmith.fill", icon="SNAP_FACE")
 
 
-def _job_button(
-    layout: bpy.types.UILayout, context: bpy.types.Context, kind: str, icon: str
-) -> None:
-    """While its job runs, the button becomes the progress bar and Cancel."""
-    row = layout.row(align=True)
-    row.scale_y = 1.5
-    job = queue.job_for(Target.active(context.object))
-    if job and job.kind == kind:
-        row.progress(factor=job.progress.fraction, text=job.progress.text)
-        row.operator("matsmith.cancel", text="", icon="X")
+def photo(layout: UILayout, context: Context) -> None:
+    settings = settings_of(context)
+    layout.use_property_split = False
+    layout.template_ID(settings, "photo", open="image.open")
+    layout.row().prop(settings, "photo_mode", expand=True)
+    if settings.photo_mode == "match":
+        layout.prop(settings, "strength")
+
+
+def adjust(layout: UILayout, context: Context) -> None:
+    settings = settings_of(context)
+    for name, heading, fields in (
+        ("use_colour", "Color", ("colour",)),
+        ("use_roughness", "Roughness", ("roughness_low", "roughness_high")),
+    ):
+        row = layout.row(heading=heading, align=True)
+        row.prop(settings, name, text="")
+        values = row.row(align=True)
+        values.enabled = getattr(settings, name)
+        for field in fields:
+            values.prop(settings, field, text="")
+    layout.row().prop(settings, "metal", expand=True)
+    layout.prop(settings, "normal_strength")
+
+
+def mapping(layout: UILayout, context: Context) -> None:
+    settings, material = settings_of(context), context.object.active_material
+    layout.prop(settings, "mapping")
+    if settings.mapping != "box" and surface.lacks_uvs(context.object):
+        paragraph(layout, context, "This mesh has no UVs. Choose Box.", "ERROR")
+    node = tree.find(material, "mapping")
+    if settings.mapping == "plain" and node:
+        column = layout.column(align=True)
+        for axis, text in enumerate(("Repeats U", "V")):
+            column.prop(node.inputs["Scale"], "default_value", index=axis, text=text)
     else:
-        row.operator(f"matsmith.{kind}", icon=icon)
+        row = layout.row(align=True)
+        row.prop(settings, "tile_size")
+        if settings.mapping == "uv":
+            row.operator("matsmith.measure", text="", icon="FILE_REFRESH")
+    for name in ("rotation", "variation", "object_offset"):
+        layout.prop(settings, name)
 
 
-def _paragraph(
-    layout: bpy.types.UILayout, context: bpy.types.Context, text: str, icon: str
-) -> None:
-    pixels = context.region.width / context.preferences.system.ui_scale - 75
-    column = layout.column(align=True)
-    for number, line in enumerate(textwrap.wrap(text, max(int(pixels / PIXELS_PER_CHARACTER), 12))):
-        column.label(text=line, icon="BLANK1" if number else icon, translate=False)
+def displacement(layout: UILayout, context: Context) -> None:
+    settings, material = settings_of(context), context.object.active_material
+    row = layout.row(align=True)
+    row.prop(settings, "depth")
+    if adjusting.has_own_depth(material):
+        row.operator("matsmith.fit_depth", text="", icon="LOOP_BACK")
+    layout.prop(settings, "face_budget")
+    row = layout.row(align=True)
+    if not wiring.is_displaced(material):
+        row.operator("matsmith.displace", icon="MOD_DISPLACE")
+        return
+    missing = not displacing.modifier_of(context.object)
+    row.operator("matsmith.displace", text="Subdivide This Too" if missing else "Update")
+    row.operator("matsmith.displace", text="Turn Off").enable = False
 
 
-class InShaderEditor:
-    bl_space_type, bl_region_type, bl_category = "NODE_EDITOR", "UI", "Matsmith"
+def bake(layout: UILayout, context: Context) -> None:
+    settings, material = settings_of(context), context.object.active_material
+    target, variant = Target.active(context.object), variants.active(material)
+    layout.use_property_split = False
+    layout.row().prop(settings, "bake_size", expand=True)
+    layout.prop(settings, "detail")
+    layout.prop(settings, "external")
+    if (seconds := long_bake_seconds(material)) and not queue.job_for(target):
+        text = f"About {describe_duration(seconds)} on this device. Press Bake to begin."
+        paragraph(layout, context, text, "TIME")
+    job_button(layout, target, "bake", "bake", "RENDER_STILL")
+    if variants.is_whole(variant.bake):
+        row = layout.row(align=True)
+        for name, text in (("draft", "Draft"), ("bake", "Baked")):
+            shown = variant.shows_bake == (name == "bake")
+            row.operator("matsmith.show", text=text, depress=shown).maps = name
 
 
-class InProperties:
-    bl_space_type, bl_region_type, bl_context = "PROPERTIES", "WINDOW", "material"
+def export(layout: UILayout, context: Context) -> None:
+    settings, material = settings_of(context), context.object.active_material
+    target = Target.active(context.object)
+    for name in ("preset", "folder", "overwrite"):
+        layout.prop(settings, name)
+    if not variants.active(material).shows_bake:
+        paragraph(layout, context, "This exports the draft. Bake it for more.", "INFO")
+    if lost := adjusting.left_behind(material):
+        paragraph(layout, context, f"Stays in Blender: {', '.join(lost)}.", "INFO")
+    job_button(layout, target, "export", "export", "EXPORT")
+    text = "Update the Asset" if material.asset_data else "Mark as Asset"
+    layout.operator("matsmith.mark_asset", text=text, icon="ASSET_MANAGER")
 
 
-class MATSMITH_PT_shader(Main, InShaderEditor, bpy.types.Panel):
-    @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        space = context.space_data
-        return bool(space.tree_type == "ShaderNodeTree" and space.shader_type == "OBJECT")
+def model(layout: UILayout, context: Context) -> None:
+    settings = settings_of(context)
+    layout.prop(settings, "model")
+    if settings.model == CUSTOM_MODEL:
+        layout.prop(settings, "custom_model")
+    layout.prop(settings, "quality")
+    if settings.quality == "full":
+        layout.prop(settings, "negative")
+    layout.prop(settings, "seed")
+    if text := device_text():
+        paragraph(layout, context, text, "INFO")
+    layout.operator("matsmith.copy_diagnostics", icon="COPYDOWN")
 
 
-class MATSMITH_PT_shader_bake(Bake, InShaderEditor, bpy.types.Panel):
-    bl_parent_id = "MATSMITH_PT_shader"
-
-
-class MATSMITH_PT_shader_relief(Relief, InShaderEditor, bpy.types.Panel):
-    bl_parent_id = "MATSMITH_PT_shader"
-
-
-class MATSMITH_PT_material(Main, InProperties, bpy.types.Panel):
-    pass
-
-
-class MATSMITH_PT_material_bake(Bake, InProperties, bpy.types.Panel):
-    bl_parent_id = "MATSMITH_PT_material"
-
-
-class MATSMITH_PT_material_relief(Relief, InProperties, bpy.types.Panel):
-    bl_parent_id = "MATSMITH_PT_material"
-
-
-CLASSES = (
-    MATSMITH_PT_shader,
-    MATSMITH_PT_shader_bake,
-    MATSMITH_PT_shader_relief,
-    MATSMITH_PT_material,
-    MATSMITH_PT_material_bake,
-    MATSMITH_PT_material_relief,
+Draw = Callable[[UILayout, Context], None]
+# Label, contents, and whether it needs a variant.
+SECTIONS: tuple[tuple[str, Draw, bool], ...] = (
+    ("From a Photo", photo, False),
+    ("Adjust", adjust, True),
+    ("Mapping", mapping, True),
+    ("Displacement", displacement, True),
+    ("Bake", bake, True),
+    ("Export", export, True),
+    ("Model", model, False),
 )
+PLACES = {
+    "shader": {"bl_space_type": "NODE_EDITOR", "bl_region_type": "UI", "bl_category": "Matsmith"},
+    "material": {
+        "bl_space_type": "PROPERTIES",
+        "bl_region_type": "WINDOW",
+        "bl_context": "material",
+    },
+}
+
+
+def _shows_materials(context: Context) -> bool:
+    space = context.space_data
+    if space.type != "NODE_EDITOR":
+        return True
+    return bool(space.tree_type == "ShaderNodeTree" and space.shader_type == "OBJECT")
+
+
+def _panel(name: str, contents: Draw, poll: Callable[[Context], bool], **fields: Any) -> type:
+    def draw(self: bpy.types.Panel, context: Context) -> None:
+        self.layout.use_property_split = "bl_parent_id" in fields
+        self.layout.use_property_decorate = False
+        try:
+            contents(self.layout, context)
+        except InputError as error:  # Such as a record from a newer Matsmith.
+            paragraph(self.layout, context, str(error), "ERROR")
+
+    methods = {"draw": draw, "poll": classmethod(lambda _, context: poll(context))}
+    return type(name, (bpy.types.Panel,), fields | methods)
+
+
+def _usable(context: Context) -> bool:
+    return not refusal(context.object)
+
+
+def _has_variant(context: Context) -> bool:
+    return _usable(context) and bool(variants.active(context.object.active_material))
+
+
+CLASSES = [
+    panel
+    for place, where in PLACES.items()
+    for panel in (
+        _panel(f"MATSMITH_PT_{place}", main, _shows_materials, bl_label="Matsmith", **where),
+        *(
+            _panel(
+                f"MATSMITH_PT_{place}_{contents.__name__}",
+                contents,
+                _has_variant if needs_variant else _usable,
+                bl_label=label,
+                bl_parent_id=f"MATSMITH_PT_{place}",
+                bl_options={"DEFAULT_CLOSED"},
+                **where,
+            )
+            for label, contents, needs_variant in SECTIONS
+        ),
+    )
+]

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from matsmith.contract import VERSION as __version__
+from matsmith.contract.adjustments import Adjustments
 from matsmith.contract.errors import MatsmithError
 from matsmith.contract.recipe import Recipe
 
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from matsmith.engine.engine import Engine
     from matsmith.maps.material import Material
 
-__all__ = ["Engine", "Material", "MatsmithError", "Recipe", "__version__"]
+__all__ = ["Adjustments", "Engine", "Material", "MatsmithError", "Recipe", "__version__"]
 
 _HEAVY = {"Engine": "matsmith.engine.engine", "Material": "matsmith.maps.material"}
 

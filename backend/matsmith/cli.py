@@ -1,8 +1,10 @@
 """The `matsmith` command. Heavy imports wait until a command runs."""
 
+import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, cast
 
@@ -10,12 +12,16 @@ import typer
 from tqdm import tqdm
 
 from matsmith.contract import VERSION
+from matsmith.contract.adjustments import Adjustments, Metal, parse_colour
 from matsmith.contract.errors import InputError, MatsmithError
+from matsmith.contract.files import read_photo
+from matsmith.contract.presets import PRESETS, check_preset
 from matsmith.contract.progress import Listener, Progress
 from matsmith.contract.recipe import (
     DEFAULT_DETAIL,
     DEFAULT_MODEL,
     STARTER_MODEL,
+    Operation,
     Quality,
     Recipe,
     image_hash,
@@ -52,6 +58,12 @@ def generate(
     out: Out,
     prompt: Annotated[str, typer.Argument(help='Such as "red brick wall".')] = Recipe.prompt,
     image: Annotated[Path | None, typer.Option(help="A photo whose look to follow.")] = None,
+    match: Annotated[bool, typer.Option("--match", help="Keep the photo's layout too.")] = False,
+    like: Annotated[Path | None, typer.Option(help="A material to make more of.")] = None,
+    restyle: Annotated[Path | None, typer.Option(help="A material whose layout to keep.")] = None,
+    strength: Annotated[
+        float | None, typer.Option(help="How far those three may move, from 0 to 1. Default: 0.5.")
+    ] = None,
     model: Model = DEFAULT_MODEL,
     seed: int = Recipe.seed,
     variants: Annotated[int, typer.Option(help="How many seeds, each in a subfolder.")] = 1,
@@ -70,10 +82,18 @@ def generate(
     name: Annotated[str | None, typer.Option(help="Of the files. Default: the prompt.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Make a material from a prompt, an image, or both."""
+    """Make a material from a prompt, a photo or another material."""
+    from matsmith.maps.material import Material
     from matsmith.maps.writing import plan_folders
 
-    photo = image.read_bytes() if image else None
+    asked: dict[Operation, object] = {"match": match, "vary": like, "restyle": restyle}
+    operations = [operation for operation, given in asked.items() if given]
+    if len(operations) > 1:
+        raise InputError("Give only one of --match, --like and --restyle.")
+    photo = read_photo(image) if image else None
+    parent = Material.load(source) if (source := like or restyle) else None
+    if like and parent and parent.recipe:
+        prompt = prompt or parent.recipe.prompt
     recipe = Recipe(
         prompt=prompt,
         seed=seed,
@@ -84,6 +104,8 @@ def generate(
         negative=negative,
         detail=detail,
         image=None if photo is None else image_hash(photo),
+        operation=operations[0] if operations else "generate",
+        strength=strength,
     )
     name = name or prompt.strip() or (image.stem if image else "")
     folders = plan_folders(out, name, recipe.variants(variants), overwrite=overwrite)
@@ -92,7 +114,7 @@ def generate(
 
     with _progress_bar() as progress:
         made = Engine(model, device, precision).variants(
-            recipe, variants, image=photo, progress=progress
+            recipe, variants, image=photo, parent=parent, progress=progress
         )
         for material, folder in zip(made, folders, strict=True):
             tqdm.write(str(material.save(folder, name, overwrite=overwrite)))
@@ -137,26 +159,119 @@ def refine(
 
 
 @app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(help="A folder of PBR maps, ours or from elsewhere.")],
+    preset: Annotated[str, typer.Option(help=f"{', '.join(PRESETS)}.")],
+    out: Out,
+    colour: Annotated[
+        str | None, typer.Option("--colour", "--color", help="The mean to move to, as #e6e6e3.")
+    ] = None,
+    roughness: Annotated[
+        tuple[float, float] | None, typer.Option(help="The lowest and the highest.")
+    ] = None,
+    metal: Annotated[str, typer.Option(help="generated, off or on.")] = Adjustments.metal,
+    normal_strength: float = Adjustments.normal_strength,
+    tile_size: Annotated[float, typer.Option(help="In metres.")] = Adjustments.tile_size,
+    rotation: Annotated[float, typer.Option(help="Degrees, anticlockwise.")] = Adjustments.rotation,
+    depth: Annotated[float | None, typer.Option(help="In metres. Default: fitted.")] = None,
+    name: Annotated[str | None, typer.Option(help="Of the files. Default: as the source.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a material for a game engine or a renderer, with adjustments flattened in."""
+    from matsmith.maps.material import Material
+
+    adjustments = Adjustments(
+        parse_colour(colour) if colour else None,
+        roughness,
+        cast(Metal, metal),
+        normal_strength,
+        tile_size,
+        rotation,
+        depth,
+    )
+    check_preset(preset)
+    material = Material.load(folder)
+    name = name or (material.recipe and material.recipe.prompt) or folder.resolve().name
+    *_, notes = material.export(out, preset, name, adjustments=adjustments, overwrite=overwrite)
+    print(notes.read_text("utf-8"), end="")
+
+
+@app.command()
 def train(
     data: Annotated[Path, typer.Argument(help="A folder with a subfolder for each PBR set.")],
     out: Annotated[Path, typer.Option(help="The checkpoint's folder. A run there resumes.")],
     index: Annotated[Path | None, typer.Option(help="A CSV of ids and captions.")] = None,
-    config: Annotated[Path | None, typer.Option(help="TOML laid over the starter's.")] = None,
+    config: Annotated[
+        str, typer.Option(help="starter, paper, finetune, refiner, or a TOML file.")
+    ] = "starter",
+    base: Annotated[str | None, typer.Option(help="A model whose weights to start from.")] = None,
+    textures: Annotated[Path | None, typer.Option(help="A folder of colour images.")] = None,
+    texture_model: Annotated[
+        str | None, typer.Option(help="Or a diffusers text-to-image model to make them.")
+    ] = None,
+    texture_prompts: Annotated[Path | None, typer.Option(help="Its prompts, one a line.")] = None,
     stage: Annotated[list[str] | None, typer.Option(help="Run only this stage.")] = None,
     device: Device = None,
 ) -> None:
     """Train a checkpoint on a library of materials."""
+    from matsmith.training.run import Textures
     from matsmith.training.stages import train_checkpoint
 
-    train_checkpoint(data, out, index, config, stage, device)
+    train_checkpoint(
+        data,
+        out,
+        index=index,
+        config=config,
+        base=base,
+        textures=Textures(textures, texture_model, texture_prompts),
+        only=stage,
+        device=device,
+    )
 
 
 @app.command()
 def worker(device: Device = None, precision: Precision = None) -> None:
     """Serve Blender over stdin and stdout."""
-    from matsmith.worker import serve
+    from matsmith.contract.serving import serve
+    from matsmith.worker import Worker
 
-    serve(device, precision)
+    serve(Worker(device, precision))
+
+
+@app.command()
+def doctor(
+    device: Device = None,
+    precision: Precision = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Only the device, as JSON.")] = False,
+) -> None:
+    """Make a small material on the device, and describe the installation."""
+    from matsmith.engine.doctor import describe, diagnose
+    from matsmith.engine.engine import Engine
+
+    engine = Engine(STARTER_MODEL, device, precision)
+    engine.generate(Recipe("brick", size=(64, 64)))
+    found = diagnose(engine.networks.device, engine.networks.dtype)
+    print(json.dumps(asdict(found)) if as_json else describe(found))
+
+
+@app.command()
+def models(
+    name: Annotated[str | None, typer.Argument(help="Default: the two that are built in.")] = None,
+    download: Annotated[bool, typer.Option("--download", help="Get what drafts need.")] = False,
+    verify: Annotated[bool, typer.Option("--verify", help="Replace damaged files.")] = False,
+) -> None:
+    """Show which models are on this machine, or download or check one."""
+    from matsmith.engine.checkpoint import Checkpoint
+
+    for each in [name] if name else [DEFAULT_MODEL, STARTER_MODEL]:
+        checkpoint = Checkpoint(each)
+        if download or (verify and checkpoint.local_parts()):
+            with _progress_bar() as checkpoint.listen:
+                for path in checkpoint.fetch(verify=verify):
+                    tqdm.write(f"{path} was damaged, and has been replaced.")
+        parts = checkpoint.local_parts()
+        held = f"{sum(parts.values()) / 1e6:,.0f} MB: {', '.join(parts)}"
+        print(f"{each}: {held if parts else 'not downloaded'}")
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import pytest
 
 PROFILE = tempfile.TemporaryDirectory(prefix="matsmith-profile-")
 os.environ["BLENDER_USER_RESOURCES"] = PROFILE.name
+os.environ["XDG_DATA_HOME"] = PROFILE.name
 
 import bpy  # noqa: E402
 
@@ -21,8 +22,17 @@ def archive():
 
 @pytest.fixture(scope="session")
 def addon(archive):
-    yield demo.install(str(archive))
+    addon = demo.install(str(archive))
+    # Or every render here would cost a new worker. test_jobs.py puts it back.
+    bpy.app.handlers.render_init.remove(addon.jobs.timing._make_room)
+    yield addon
+    bpy.app.handlers.render_init.append(addon.jobs.timing._make_room)
     bpy.ops.preferences.addon_disable(module=demo.ADDON)
+
+
+@pytest.fixture
+def queue(addon):
+    return addon.jobs.queue.queue
 
 
 @pytest.fixture
@@ -38,10 +48,12 @@ def click(addon):
     """What the button does. The wheel never invokes an operator, nor runs a timer."""
 
     def click(prompt="red brick wall", **settings):
-        panel = addon.ui.properties.settings_of(bpy.context)
-        for name, value in {"prompt": prompt, "model": "starter", **settings}.items():
+        panel = addon.ui.choices.settings_of(bpy.context)
+        for name, value in {"prompt": prompt, "model": "starter", "count": 1, **settings}.items():
             setattr(panel, name, value)
-        return addon.jobs.requests.generate(bpy.context, {})
+        return addon.jobs.drafts.generate(
+            addon.material.target.Target.active(bpy.context.object), panel, {}
+        )
 
     return click
 
@@ -52,6 +64,6 @@ def run_timer(addon):
         deadline = time.monotonic() + 120
         while not until():
             assert time.monotonic() < deadline
-            time.sleep(addon.jobs.queue.poll() or 0)
+            time.sleep(min(addon.jobs.timing.poll() or 0, 0.005))
 
     return run

@@ -1,4 +1,3 @@
-import json
 import os
 import shlex
 import subprocess
@@ -8,7 +7,7 @@ import bpy
 import numpy as np
 import pytest
 
-from tests.support.scenes import generate, look_down, node, pixels, render
+from tests.support.scenes import active, generate, look_down, node, pixels, render, sun
 
 MAPS = ("basecolor", "normal", "height", "roughness", "metallic")
 # The real worker, on a machine whose memory runs out after a few patches.
@@ -27,7 +26,9 @@ def material(plane):
 
 @pytest.fixture
 def press_bake(addon):
-    return lambda **given: addon.jobs.requests.bake(bpy.context, given, ask_if_slow=True)
+    return lambda **given: addon.jobs.finishing.bake(
+        bpy.context.object.active_material, given, ask_if_slow=True
+    )
 
 
 def shown(material):
@@ -38,7 +39,7 @@ def test_a_4096_bake_is_whole_after_reopening_with_no_addon(material, tmp_path):
     draft = pixels(node(material, "basecolor").image)
     assert bpy.ops.matsmith.bake(size=4096) == {"FINISHED"}
     look_down()
-    bpy.ops.object.light_add(type="SUN", rotation=(0.9, 0.4, 0))
+    sun()
     ours = render(tmp_path / "ours.exr")
     files = [tmp_path / name for name in ("a.blend", "theirs.exr", "resaved.blend")]
     bpy.ops.wm.save_as_mainfile(filepath=str(files[0]), compress=False)
@@ -58,7 +59,7 @@ def test_a_4096_bake_is_whole_after_reopening_with_no_addon(material, tmp_path):
         pixels(node(material, "basecolor").image).reshape(256, 16, 256, 16, 3).mean(axis=(1, 3))
     )
     assert -10 * np.log10(np.mean((averaged - draft) ** 2)) >= 35
-    assert material.matsmith.draft.basecolor.packed_file
+    assert active(material).draft.basecolor.packed_file
 
 
 def test_height_keeps_its_16_bits_in_a_render(material, tmp_path):
@@ -76,22 +77,19 @@ def test_a_reopened_file_bakes_and_one_click_goes_back(addon, material, tmp_path
     drafts = shown(material)
     node(material, "displacement").inputs["Scale"].default_value = 0.125
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
-    addon.jobs.queue.queue.stop()
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "a.blend"))
     material = bpy.context.object.active_material
     bpy.ops.matsmith.bake(size=512)
     bpy.ops.matsmith.bake(size=600, detail=0)
     bakes = shown(material)
     assert bakes == [f"red_brick_wall_600_{role}" for role in MAPS]
-    assert len(bpy.data.images) == 10
+    assert len(bpy.data.images) == 11
     bpy.ops.matsmith.show(maps="draft")
     assert shown(material) == drafts
     assert node(material, "displacement").inputs["Scale"].default_value == 0.125
     generate("sand")
-    bpy.ops.matsmith.show(maps="bake")
+    bpy.ops.matsmith.show(maps="bake", variant=material.matsmith.variants[0].name)
     assert shown(material) == bakes
-    depth = json.loads(material.matsmith.bake.record)["depth"]
-    assert node(material, "displacement").inputs["Scale"].default_value == pytest.approx(depth * 2)
 
 
 def test_paint_on_the_draft_is_baked(material):
@@ -124,20 +122,20 @@ def test_a_bake_that_cannot_be_written_is_packed(addon, material, tmp_path):
     (tmp_path / "textures").write_text("a file in the way")
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
     bpy.ops.matsmith.bake(size=512, detail=0, external=True)
-    assert material.matsmith.bake.height.packed_file
-    assert "are packed" in next(iter(addon.jobs.queue.queue.errors.values()))
+    assert active(material).bake.height.packed_file
+    assert "are packed" in addon.jobs.queue.queue.notices[-1].text
 
 
 def test_a_long_bake_says_so_before_it_starts(addon, material, press_bake, run_timer, monkeypatch):
-    requests = addon.jobs.requests
+    requests = addon.jobs.finishing
     monkeypatch.setattr(requests, "PATIENCE_SECONDS", 0.01)
     addon.jobs.queue.queue.rates.clear()
     material.matsmith.bake_size = "1024"
-    assert requests.long_bake_seconds(material.matsmith) is None
+    assert requests.long_bake_seconds(material) is None
     press_bake()
     run_timer()
-    assert requests.long_bake_seconds(material.matsmith) > 0.01
-    assert not material.matsmith.bake.record
+    assert requests.long_bake_seconds(material) > 0.01
+    assert not active(material).bake.record
     press_bake()
     run_timer()
     assert tuple(node(material, "normal").image.size) == (1024, 1024)
@@ -162,7 +160,7 @@ def test_a_bake_that_stops_midway_changes_nothing(
     assert {"cancel": "", "kill": "worker stopped", "memory": "not enough memory"}[
         mishap
     ] in job.error
-    assert (shown(material), len(bpy.data.images), material.matsmith.bake.record) == (before, 5, "")
+    assert (shown(material), len(bpy.data.images), active(material).bake.record) == (before, 6, "")
 
 
 def test_bake_needs_a_draft_and_a_size_within_the_limit(plane):

@@ -4,9 +4,7 @@ import sys
 import bpy
 import pytest
 
-from tests.support.scenes import generate, node
-
-MAPS = ("basecolor", "normal", "height", "roughness", "metallic")
+from tests.support.scenes import active, generate, node
 
 
 def links(material):
@@ -42,15 +40,15 @@ def test_an_object_with_no_slot_gets_a_wired_material(plane):
     }
     for role, texture in textures.items():
         image = texture.image
-        assert image.name == f"red_brick_wall_{role}"
+        assert image.name == f"red_brick_wall_5_{role}"
         assert image.packed_file and tuple(image.size) == (256, 256)
-        assert image.colorspace_settings.name == ("sRGB" if role == "basecolor" else "Non-Color")
-        assert source(source(texture.inputs["Vector"]).inputs["Vector"]).type == "TEX_COORD"
+        assert image.colorspace_settings.is_data == (role != "basecolor")
+        assert source(texture.inputs["Vector"]) == node(material, "placement")
         assert texture.parent.label == "Textures"
     assert textures["height"].image.is_float
     settings = material.matsmith
     assert (settings.prompt, settings.model, settings.seed) == ("red brick wall", "starter", 5)
-    assert json.loads(settings.draft.record)["model"]["name"] == "starter"
+    assert json.loads(active(material).draft.record)["model"]["name"] == "starter"
     assert "torch" not in sys.modules
 
 
@@ -98,9 +96,8 @@ def test_generating_again_swaps_the_maps_and_keeps_edits(plane):
     assert material.matsmith.seed == 1
     assert links(material) == edited
     assert node(material, "height").image.packed_file.data != first
-    assert sorted(i.name for i in bpy.data.images) == sorted(f"red_brick_wall_{m}" for m in MAPS)
-    depth = json.loads(material.matsmith.draft.record)["depth"]
-    assert node(material, "displacement").inputs["Scale"].default_value == pytest.approx(depth / 2)
+    depth = json.loads(active(material).draft.record)["depth"]
+    assert node(material, "displacement").inputs["Scale"].default_value == pytest.approx(depth * 2)
 
 
 def test_a_copy_of_the_material_keeps_its_maps(plane):
@@ -126,6 +123,9 @@ def test_one_undo_takes_a_result_back(plane):
     [
         ({"prompt": " "}, "prompt is empty"),
         ({"seed": -3}, "seed"),
+        ({"variants": 9}, "variant count"),
+        ({"image": "/no/such.jpg"}, "cannot be read"),
+        ({"image": __file__}, "not a PNG"),
         ({"negative": "moss"}, "full quality"),
         ({"prompt": "brick " * 90}, "tokens long"),
         ({"model": "nope"}, "no model 'nope'"),
@@ -153,10 +153,7 @@ def test_a_light_or_a_linked_material_says_why_not(plane, tmp_path):
 def test_a_mesh_without_uvs_gets_box_mapping_and_no_uvs(plane):
     plane.data.uv_layers.remove(plane.data.uv_layers[0])
     material = generate()
-    assert node(material, "basecolor").projection == "BOX"
-    assert not node(material, "shader").inputs["Normal"].is_linked
-    for engine in ("CYCLES", "EEVEE"):
-        assert material.node_tree.get_output_node(engine).inputs["Displacement"].is_linked
+    assert material.matsmith.mapping == "box"
     assert not plane.data.uv_layers
 
 

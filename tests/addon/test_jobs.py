@@ -1,17 +1,17 @@
 """The button's path: a job in the background while the artist goes on."""
 
+import fcntl
+import os
 import shlex
+import signal
 import sys
+import time
 
 import bpy
 import pytest
 
-from tests.support.scenes import generate, node
-
-
-@pytest.fixture
-def queue(addon):
-    return addon.jobs.queue.queue
+from tests.support import hub, scenes
+from tests.support.scenes import generate, look_down, node, render
 
 
 def test_the_result_finds_its_material_after_renaming_undo_and_reselection(plane, click, run_timer):
@@ -28,7 +28,7 @@ def test_the_result_finds_its_material_after_renaming_undo_and_reselection(plane
     bpy.ops.ed.undo()
     run_timer()
     material = bpy.data.materials["Renamed"]
-    assert node(material, "basecolor").image.name == "red_brick_wall_basecolor"
+    assert node(material, "basecolor").image.name == "red_brick_wall_0_basecolor"
     assert material.matsmith.prompt == "the next ide"
     assert not bpy.data.objects["Cube"].material_slots
 
@@ -82,11 +82,104 @@ def test_a_deleted_object_or_a_new_file_gets_nothing(plane, click, run_timer, qu
 
 def test_a_killed_worker_is_reported_and_replaced(plane, click, run_timer, queue):
     job = click(quality="full")
+    bpy.ops.mesh.primitive_cube_add()
+    click("sand", quality="draft")
+    run_timer(until=lambda: queue.running is job)
     queue.client.process.kill()
     run_timer()
-    assert "worker stopped" in queue.errors[job.target]
-    assert generate(quality="draft").name == "red brick wall"
-    assert not queue.errors
+    assert "worker stopped" in queue.notice_for(job.target).text
+    assert [material.name for material in bpy.data.materials] == ["sand"]
+
+
+def test_a_worker_that_ignores_a_cancel_is_gone_within_two_seconds(plane, click, run_timer, queue):
+    job = click(quality="full")
+    run_timer(until=lambda: job.progress.done > 0)
+    process = queue.client.process
+    process.send_signal(signal.SIGSTOP)
+    bpy.ops.matsmith.cancel()
+    assert not queue.jobs and queue.running
+    queue._cancelled_at -= 2
+    queue.step()
+    assert process.wait(10) == -signal.SIGKILL
+    assert not queue.notices
+
+
+@pytest.mark.parametrize("reason", ["render", "idle"])
+def test_the_worker_gives_its_memory_back(addon, plane, queue, monkeypatch, tmp_path, reason):
+    monkeypatch.setenv("MATSMITH_WORKER", os.environ["MATSMITH_WORKER"] + " --device auto")
+    job = addon.jobs.timing.submit(addon.jobs.queue.Job(addon.jobs.client.Message("unknown")))
+    with pytest.raises(addon.jobs.client.MatsmithError, match="does not know"):
+        queue.wait(job)
+    process = queue.client.process
+    assert addon.jobs.timing.poll() and process.poll() is None
+    if reason == "render":
+        look_down()
+        bpy.app.handlers.render_init.append(addon.jobs.timing._make_room)
+        render(tmp_path / "a.exr")
+        bpy.app.handlers.render_init.remove(addon.jobs.timing._make_room)
+    else:
+        queue.last_used -= 5 * 60
+        addon.jobs.timing.poll()
+    process.wait(10)
+    addon.jobs.timing.poll()
+    assert queue.client is None
+
+
+def test_disabling_the_addon_in_mid_job_ends_the_worker(addon, plane, click, run_timer, queue):
+    job = click(quality="full")
+    run_timer(until=lambda: queue.running is job)
+    process = queue.client.process
+    bpy.app.handlers.render_init.append(addon.jobs.timing._make_room)
+    addon.unregister()
+    process.wait(10)
+    addon.register()
+    bpy.app.handlers.render_init.remove(addon.jobs.timing._make_room)
+    assert not (queue.jobs or bpy.data.materials)
+
+
+def test_a_model_that_a_file_names_is_not_fetched_unasked(plane, monkeypatch, tmp_path):
+    with hub.serve(tmp_path) as stand_in:
+        worker = (
+            f"env HF_ENDPOINT={stand_in.url} HF_HOME={tmp_path} {os.environ['MATSMITH_WORKER']}"
+        )
+        monkeypatch.setenv("MATSMITH_WORKER", worker)
+        settings = bpy.context.scene.matsmith
+        settings.prompt, settings.model, settings.custom_model = "slate", "custom", "their/model"
+        with scenes.online():
+            with pytest.raises(RuntimeError, match="have not asked for it"):
+                bpy.ops.matsmith.generate()
+            assert not stand_in.requests
+            with pytest.raises(RuntimeError, match="has no scheduler"):
+                bpy.ops.matsmith.generate(model="their/model")
+        assert stand_in.requests
+
+
+ECHO = """
+import sys
+sys.path.insert(0, "backend")
+from matsmith.contract.serving import serve
+class Echo:
+    def serve(self, request, report):
+        yield request
+serve(Echo())
+"""
+
+
+def test_120_mb_pass_each_way_through_4_kb_pipes_in_short_turns(addon, tmp_path):
+    launch = addon.jobs.client.Launch((sys.executable, "-c", ECHO))
+    client = addon.jobs.client.Client(launch, tmp_path / "log")
+    for pipe in (client.process.stdin, client.process.stdout):
+        assert fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096) == 4096
+    data, messages, turns = os.urandom(120 * 10**6), [], []
+    client.send(addon.jobs.client.Message("result", 1, {}, {"maps": data}))
+    while len(messages) < 3:
+        start = time.thread_time()
+        messages += client.poll()
+        turns.append(time.thread_time() - start)
+    client.close()
+    print(f"{len(turns)} turns, the longest {max(turns) * 1000:.0f} ms of CPU")
+    assert messages[1].attachments["maps"] == data
+    assert len(turns) > 10
 
 
 def python(code):
@@ -103,7 +196,7 @@ sys.stdout.buffer.write(b"MSMH" + len(head).to_bytes(4, "big") + head)
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("", "No worker is set"),
+        ("", "not set up"),
         ("/no/such/worker", "cannot be started"),
         (python("raise SystemExit('no torch')"), "no torch"),
         (python("print('Welcome!')"), "not a Matsmith worker"),

@@ -7,7 +7,16 @@ import bpy
 import numpy as np
 import pytest
 
-from tests.support.scenes import generate, look_down, node, pixels, render, render_vector
+from tests.support.scenes import (
+    active,
+    generate,
+    look_down,
+    node,
+    pixels,
+    render,
+    render_vector,
+    sun,
+)
 
 
 @pytest.fixture
@@ -34,10 +43,10 @@ def slope_ratio(material, file, engine):
 def test_displacement_moves_the_surface_by_the_stated_depth(dense, tmp_path, scale):
     dense.scale = (scale,) * 3
     material = generate()
+    material.matsmith.tile_size = 2 * scale
     stated = node(material, "displacement").inputs["Scale"].default_value
-    assert stated == pytest.approx(json.loads(material.matsmith.draft.record)["depth"] * 2 * scale)
-    look_down()
-    bpy.context.object.data.ortho_scale *= scale
+    assert stated == pytest.approx(json.loads(active(material).draft.record)["depth"] * 2 * scale)
+    look_down(2 * scale)
     position = material.node_tree.nodes.new("ShaderNodeNewGeometry").outputs["Position"]
     moved = render_vector(material, position, tmp_path / "z.exr")[..., 2]
     height = pixels(node(material, "height").image)[..., 0]
@@ -68,16 +77,17 @@ def test_the_obvious_wiring_would_fail_that_measure(plane, tmp_path):
     material.node_tree.links.new(
         node(material, "displacement").outputs[0], output.inputs["Displacement"]
     )
-    if hasattr(node(material, "normal_map"), "base"):
-        node(material, "normal_map").base = "DISPLACED"
+    plain = material.node_tree.nodes.new("ShaderNodeNormalMap")
+    material.node_tree.links.new(node(material, "normal").outputs[0], plain.inputs["Color"])
+    material.node_tree.links.new(plain.outputs[0], node(material, "shader").inputs["Normal"])
     look_down()
     assert slope_ratio(material, tmp_path / "n.exr", "EEVEE") > 1.3
 
 
 def test_the_file_renders_the_same_with_no_addon_and_no_caches(dense, tmp_path):
-    record = generate().matsmith.draft.record
+    record = active(generate()).draft.record
     look_down()
-    bpy.ops.object.light_add(type="SUN", rotation=(0.9, 0.4, 0))
+    sun()
     ours = render(tmp_path / "ours.exr")
     bpy.context.scene.render.filepath = ""
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"), compress=False)
@@ -95,7 +105,7 @@ def test_the_file_renders_the_same_with_no_addon_and_no_caches(dense, tmp_path):
     assert ours[..., 0].mean() > 1.5 * ours[..., 2].mean() > 0
     np.testing.assert_allclose(theirs, ours, atol=1e-3)
     bpy.ops.wm.open_mainfile(filepath=str(files[2]))
-    assert bpy.data.materials["red brick wall"].matsmith.draft.record == record
+    assert active(bpy.data.materials["red brick wall"]).draft.record == record
 
 
 def test_the_demo_leaves_a_blend_and_a_render(addon, tmp_path):

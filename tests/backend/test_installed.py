@@ -19,7 +19,7 @@ sys.addaudithook(refuse)
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_starter_generates_offline(source, tmp_path):
-    requirement = package.build_wheel() if source == "wheel" else f"git+{ROOT.as_uri()}"
+    requirement = package.build_wheel(tmp_path) if source == "wheel" else f"git+{ROOT.as_uri()}"
     python = environments.environment(tmp_path / "env", requirement)
     (tmp_path / "sitecustomize.py").write_text(NO_NETWORK)
     variables = {"PYTHONPATH": str(tmp_path), "HF_HOME": str(tmp_path / "empty")}

@@ -14,9 +14,9 @@ from matsmith import Engine, Material, Recipe
 from matsmith.contract.errors import InputError
 from matsmith.evaluation.seams import seam_ratio
 from matsmith.maps import surface
+from matsmith.maps.library import list_sets, split
 from matsmith.maps.resizing import resize
 from matsmith.training import autoencoder, colours, loop, views
-from matsmith.training.library import list_sets, split
 from matsmith.training.stages import train_checkpoint
 from tests.support.shared import shared
 

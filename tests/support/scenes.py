@@ -1,6 +1,7 @@
 """Small scenes and renders in bpy. Also a script: renders a .blend with no add-on."""
 
 import sys
+from contextlib import contextmanager
 
 import bpy
 import numpy as np
@@ -15,6 +16,19 @@ def generate(prompt="red brick wall", **options):
     return bpy.context.object.active_material
 
 
+@contextmanager
+def online():
+    bpy.context.preferences.system.use_online_access = True
+    try:
+        yield
+    finally:
+        bpy.context.preferences.system.use_online_access = False
+
+
+def active(material):
+    return material.matsmith.variants[material.matsmith.active]
+
+
 def node(material, role):
     return material.node_tree.nodes[f"Matsmith {role}"]
 
@@ -25,12 +39,19 @@ def pixels(image):
     return values.reshape(image.size[1], image.size[0], 4)[..., :3]
 
 
-def look_down():
+def look_down(width=2, location=(0, 0, 3), rotation=(0, 0, 0)):
     """An orthographic camera that frames the 2 m plane exactly."""
-    bpy.ops.object.camera_add(location=(0, 0, 3))
-    camera = bpy.context.scene.camera = bpy.context.object
-    camera.data.type, camera.data.ortho_scale = "ORTHO", 2
+    camera = bpy.data.objects.new("Camera", bpy.data.cameras.new("Camera"))
+    bpy.context.scene.collection.objects.link(camera)
+    bpy.context.scene.camera, camera.location, camera.rotation_euler = camera, location, rotation
+    camera.data.type, camera.data.ortho_scale = "ORTHO", width
     bpy.context.scene.render.resolution_x = bpy.context.scene.render.resolution_y = SIDE
+
+
+def sun():
+    light = bpy.data.objects.new("Sun", bpy.data.lights.new("Sun", "SUN"))
+    bpy.context.scene.collection.objects.link(light)
+    light.rotation_euler, light.data.angle, light.data.energy = (0.9, 0.4, 0), 0, 3
 
 
 def render(file, engine="CYCLES"):
@@ -44,6 +65,7 @@ def render(file, engine="CYCLES"):
     scene.cycles.filter_width = scene.render.filter_size = 0.01
     bpy.ops.render.render(write_still=True)
     image = bpy.data.images.load(str(file))
+    image.colorspace_settings.is_data = True
     values = pixels(image)
     bpy.data.images.remove(image)
     return values

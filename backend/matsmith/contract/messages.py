@@ -4,6 +4,7 @@ A frame is the magic bytes, the JSON's length as a big-endian uint32, the JSON, 
 in the order that the JSON lists them. docs/worker.md describes the messages.
 """
 
+import io
 import json
 import struct
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from typing import Any
 
 from matsmith.contract.errors import MatsmithError
 
-PROTOCOL = 1
+PROTOCOL = 2
 MAGIC = b"MSMH"
 PREFIX = struct.Struct(">4sI")
 MAX_JSON_BYTES = 2**20
@@ -29,19 +30,23 @@ class Message:
     body: dict[str, Any] = field(default_factory=dict)
     attachments: dict[str, bytes] = field(default_factory=dict)
 
-    def encode(self) -> bytes:
+    def parts(self) -> list[bytes]:
+        """The frame, with the attachments not copied."""
         sizes = {name: len(data) for name, data in self.attachments.items()}
         head = json.dumps({"kind": self.kind, "job": self.job, "body": self.body, "sizes": sizes})
-        parts = [PREFIX.pack(MAGIC, len(head)), head.encode(), *self.attachments.values()]
-        return b"".join(parts)
+        return [PREFIX.pack(MAGIC, len(head)) + head.encode(), *self.attachments.values()]
+
+    def encode(self) -> bytes:
+        return b"".join(self.parts())
 
 
 class Decoder:
-    """Turns bytes, cut anywhere, back into messages."""
+    """Turns bytes, cut anywhere, back into messages. No call copies more than it is given."""
 
     def __init__(self) -> None:
         self._buffer = bytearray()
         self._pending: tuple[Message, dict[str, int]] | None = None
+        self._attachment = io.BytesIO()
 
     @property
     def mid_frame(self) -> bool:
@@ -52,9 +57,12 @@ class Decoder:
         messages = []
         while pending := self._pending or self._take_head():
             message, sizes = self._pending = pending
-            if len(self._buffer) < sum(sizes.values()):
-                break
-            message.attachments.update({name: self._take(size) for name, size in sizes.items()})
+            for name in [name for name in sizes if name not in message.attachments]:
+                self._attachment.write(self._take(sizes[name] - self._attachment.tell()))
+                if self._attachment.tell() < sizes[name]:
+                    return messages
+                message.attachments[name] = self._attachment.getvalue()
+                self._attachment = io.BytesIO()
             messages.append(message)
             self._pending = None
         return messages

@@ -3,13 +3,15 @@
 import hashlib
 import re
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 from matsmith.contract import limits
 from matsmith.contract.errors import InputError
 
 Quality = Literal["draft", "fine", "full"]
 QUALITY_STEPS: dict[Quality, int] = {"draft": 4, "fine": 16, "full": 50}
+Operation = Literal["generate", "vary", "restyle", "match"]
+DEFAULT_STRENGTH = 0.5
 DEFAULT_MODEL = "stablematerials"
 STARTER_MODEL = "starter"
 DEFAULT_DETAIL = 0.1
@@ -34,13 +36,22 @@ class Recipe:
     """The refiner's strength above the native size, from 0 (a plain resize) to 1."""
     source: str | None = None
     """The SHA-256 of the maps that were refined, where the result began as stored maps."""
+    operation: Operation = "generate"
+    """`vary` and `restyle` start from a parent's maps, and `match` from the image's layout."""
+    strength: float | None = None
+    """How far an operation may move from where it starts, from 0 to 1."""
+    parent: str | None = None
+    """The SHA-256 of the parent's maps, which travel beside the recipe."""
 
     def __post_init__(self) -> None:
         _check_text("prompt", self.prompt)
         _check_text("negative prompt", self.negative)
         if self.image is not None and not re.fullmatch("[0-9a-f]{64}", str(self.image)):
             raise InputError("A recipe names its image by SHA-256; use image_hash(data).")
-        if not self.prompt.strip() and self.image is None and self.source is None:
+        self._check_operation()
+        if not (
+            self.prompt.strip() or self.image or self.source or self.operation in ("vary", "match")
+        ):
             raise InputError('The prompt is empty. Describe a material, such as "red brick wall".')
         if self.quality not in tuple(QUALITY_STEPS):
             raise InputError(f"The quality must be draft, fine or full, not {self.quality!r}.")
@@ -59,6 +70,16 @@ class Recipe:
             for name, side in zip(("width", "height"), self.size, strict=True):
                 check_number(name, side, limits.MIN_SIDE, limits.MAX_SIDE)
             object.__setattr__(self, "size", tuple(self.size))
+
+    def _check_operation(self) -> None:
+        if self.operation not in get_args(Operation):
+            raise InputError(
+                f"The operation must be generate, vary, restyle or match, not {self.operation!r}."
+            )
+        if self.strength is not None:
+            if self.operation == "generate":
+                raise InputError("A strength needs maps to vary or restyle, or a photo to match.")
+            check_number("strength", self.strength, 0.0, 1.0)
 
     def variants(self, count: int) -> list["Recipe"]:
         """This recipe and those with the seeds that follow it."""

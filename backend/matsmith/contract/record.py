@@ -9,6 +9,8 @@ from matsmith.contract.recipe import Recipe
 FORMAT = 1
 MAPS = ("basecolor", "normal", "height", "roughness", "metallic")
 
+Colour = tuple[float, float, float]
+
 
 @dataclass(frozen=True)
 class Source:
@@ -16,6 +18,16 @@ class Source:
 
     name: str
     revision: str
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What adjustments are fitted to."""
+
+    colour: Colour
+    """The mean base colour, in linear sRGB."""
+    roughness: tuple[float, float]
+    """The 1st and the 99th percentile."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,7 @@ class Record:
     """The distance from height 0 to height 1, in tile widths."""
     midlevel: float
     """The mean height, which displacement leaves in place."""
+    statistics: Statistics
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=2, ensure_ascii=False)
@@ -39,10 +52,12 @@ class Record:
             if fields.pop("format") > FORMAT:
                 raise InputError("This recipe is from a newer Matsmith. Update to read it.")
             recipe, model = fields.pop("recipe"), fields.pop("model")
+            statistics = {name: tuple(row) for name, row in fields.pop("statistics").items()}
             return cls(
                 None if recipe is None else Recipe(**recipe),
                 None if model is None else Source(**model),
                 **fields,
+                statistics=Statistics(**statistics),
             )
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise InputError(f"This is not a Matsmith recipe: {error}") from error

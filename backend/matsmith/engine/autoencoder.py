@@ -26,6 +26,7 @@ class Autoencoder:
                 f"{vae.config.out_channels} channels, and the maps need {CHANNELS}."
             )
         self.dtype, self.controls, self.config = dtype, Controls(), vae.config
+        self._periodic = checkpoint.habits.decode == "circular"
         self.factor: int = 2 ** (len(vae.config.block_out_channels) - 1)
         # The last norm and convolution stay in fp32: bf16's 8 bits would terrace the height.
         for part in (
@@ -46,6 +47,16 @@ class Autoencoder:
         padded = nn.functional.pad(latents, (across, across, down, down), mode="circular")
         channels = fold_margin(self.decode(padded), 2, down * self.factor)
         return fold_margin(channels, 3, across * self.factor)
+
+    def encode_tile(self, channels: Tensor, spare: Sequence[float]) -> Tensor:
+        """Latents that wrap, through a margin unless the checkpoint was trained circularly."""
+        self.controls.wrap, self.controls.statistics = self._periodic, "own"
+        if self._periodic:
+            return self.encode(channels, spare)
+        down, across = (max(side // self.factor // MARGIN_SHARE, 1) for side in channels.shape[2:])
+        margins = [cells * self.factor for cells in (across, across, down, down)]
+        latents = self.encode(nn.functional.pad(channels, margins, mode="circular"), spare)
+        return fold_margin(fold_margin(latents, 2, down), 3, across)
 
     def decodes_agree(self, latents: Tensor) -> bool:
         """An autoencoder that leans on its zero border blows out under circular padding."""

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,12 +12,12 @@ from typing import Any, Literal
 import torch
 
 from matsmith.contract.errors import MatsmithError, ModelError
+from matsmith.contract.models import DRAFT_PARTS, hub_id
 from matsmith.contract.progress import Listener, Progress, ignore
 from matsmith.contract.recipe import DEFAULT_MODEL, STARTER_MODEL
 from matsmith.contract.record import Source
 from matsmith.engine.hub import Repository
 
-PUBLISHED = "gvecchio/StableMaterials@4d452731535bd5c74261d6645623a573326f6f36"
 STARTER_FOLDER = Path(__file__).parent.parent / "starter"
 HABITS_FILE = "matsmith.json"
 KEY_FILES = {
@@ -61,9 +60,10 @@ class Habits:
 class Checkpoint:
     """`starter`, `stablematerials`, a folder, or a hub id with an optional `@revision`."""
 
-    def __init__(self, name: str, *, online: bool = True) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
-        self.online = online
+        self.refusal: str | None = None
+        """Why nothing may be downloaded, if so."""
         self.listen: Listener = ignore
         self._home: Path | Repository
         if name == STARTER_MODEL:
@@ -71,10 +71,8 @@ class Checkpoint:
         elif name != DEFAULT_MODEL and name and (folder := Path(name).expanduser()).is_dir():
             self._home = folder.resolve()
             self.name = self._home.name  # Records travel, and a path would tell of this machine.
-        elif match := re.fullmatch(
-            r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w.-]+))?", PUBLISHED if name == DEFAULT_MODEL else name
-        ):
-            self._home = Repository(match[1], match[2] or "main")
+        elif address := hub_id(name):
+            self._home = Repository(*address)
         else:
             raise ModelError(
                 f"There is no model {name!r}. Give {DEFAULT_MODEL}, {STARTER_MODEL}, "
@@ -85,14 +83,39 @@ class Checkpoint:
         """The part's folder, downloaded if need be."""
         key_file = f"{part}/{KEY_FILES[part]}"
         if isinstance(self._home, Repository):
-            return self._home.fetch(key_file, self.listen, online=self.online)
+            return self._home.fetch(key_file, self.listen, self.refusal)
         if not (self._home / key_file).is_file():
             raise ModelError(f"{self._home} has no {key_file}, which this job needs.")
         return self._home / part
 
+    def fetch(self, *, verify: bool = False) -> list[str]:
+        """Get what a text draft needs. `verify` first replaces damaged files, and names them."""
+        damaged = []
+        if verify and isinstance(self._home, Repository):
+            damaged = self._home.drop_damaged(self.listen)
+            if damaged and not self.refusal:
+                self._home.mend(damaged, self.listen)
+        for part in DRAFT_PARTS:
+            self.folder(part)
+        return damaged
+
+    def local_parts(self) -> dict[str, int]:
+        """The bytes of each part that is on this machine."""
+        root = self._home.snapshot if isinstance(self._home, Repository) else self._home
+        whole = (part for part, key in KEY_FILES.items() if (root / part / key).is_file())
+        return {part: sum(f.stat().st_size for f in (root / part).iterdir()) for part in whole}
+
     def has(self, part: str) -> bool:
-        """Whether the checkpoint carries an optional part."""
-        return (self.folder("scheduler").parent / part / "config.json").exists()
+        """Whether the checkpoint carries a part. On the hub only the refiner is optional."""
+        if isinstance(self._home, Repository) and part != "unet_refiner":
+            return True
+        return (self.folder("scheduler").parent / part).is_dir()
+
+    def native_side(self, part: str) -> int:
+        """Of a UNet, in pixels."""
+        unet, vae = self.config(part), self.config("vae")
+        with self.reading("configs"):
+            return int(unet["sample_size"] * 2 ** (len(vae["block_out_channels"]) - 1))
 
     def config(self, part: str) -> dict[str, Any]:
         name = KEY_FILES[part] if KEY_FILES[part].endswith(".json") else "config.json"
@@ -124,6 +147,8 @@ class Checkpoint:
             raise
         except Exception as error:
             cause = " ".join(str(error).split())[:300]
+            if isinstance(self._home, Repository):
+                cause += " Use Repair in the preferences, or `matsmith models --verify`."
             raise ModelError(f"The {part} of {self.name} cannot be read: {cause}") from error
 
     @cached_property

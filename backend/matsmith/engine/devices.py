@@ -1,19 +1,28 @@
 """Where the networks run, and in what precision."""
 
+from functools import cache
+
 import torch
+from torch.nn import functional
 
 from matsmith.contract.errors import InputError
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 ACCELERATORS = ("cuda", "mps", "xpu")  # ROCm builds of torch call their devices cuda too.
 MAX_PATCH_BATCH = 8
+MAX_KERNEL_ERROR = 0.05
+
+
+def present_devices() -> list[str]:
+    return [kind for kind in ACCELERATORS if getattr(torch, kind).is_available()] + ["cpu"]
 
 
 def pick_device(name: str | None = None) -> torch.device:
-    """The named device, or else the first accelerator that is present, or else the CPU."""
-    present = [kind for kind in ACCELERATORS if getattr(torch, kind).is_available()] + ["cpu"]
+    """The named device, or else the first accelerator that works, or else the CPU."""
+    present = present_devices()
     if name in (None, "auto"):
-        return torch.device(present[0])
+        devices = map(torch.device, present)
+        return next(d for d in devices if d.type == "cpu" or not fault_of(d, torch.float32))
     kind, colon, index = name.lower().partition(":")
     if kind not in present:
         raise InputError(
@@ -26,14 +35,17 @@ def pick_device(name: str | None = None) -> torch.device:
 
 
 def pick_precision(device: torch.device, name: str | None = None) -> torch.dtype:
-    """The named precision, or the fastest that the hardware has.
-
-    bf16 comes before fp16, in which autoencoders of this family can overflow.
-    """
+    """The named precision, or the fastest that works on the hardware."""
     if name not in (None, "auto"):
         if name not in PRECISIONS:
             raise InputError(f"The precision must be fp32, bf16 or fp16, not {name!r}.")
         return PRECISIONS[name]
+    fastest = _fastest(device)
+    return torch.float32 if fault_of(device, fastest) else fastest
+
+
+def _fastest(device: torch.device) -> torch.dtype:
+    """bf16 comes before fp16, in which autoencoders of this family can overflow."""
     if device.type == "cuda":
         if torch.cuda.is_bf16_supported(including_emulation=False):
             return torch.bfloat16
@@ -46,6 +58,37 @@ def pick_precision(device: torch.device, name: str | None = None) -> torch.dtype
         native = features.get("avx512_bf16") or features.get("amx_bf16")
         return torch.bfloat16 if native else torch.float32
     return torch.float16
+
+
+@cache
+def fault_of(device: torch.device, dtype: torch.dtype) -> str | None:
+    """Runs a convolution, a norm and attention, and holds them to the CPU's result.
+
+    A build of torch can list a card that it has no kernels for, and some cards' half precision
+    gives only NaN.
+    """
+    generator = torch.Generator().manual_seed(0)
+    shapes = (1, 32, 16, 16), (32, 32, 3, 3)
+    inputs = [torch.randn(shape, generator=generator) for shape in shapes]
+
+    def kernels(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        x = functional.group_norm(functional.conv2d(x, weight, padding=1), 4)
+        tokens = x.flatten(2).mT[None].contiguous()
+        return functional.scaled_dot_product_attention(tokens, tokens, tokens).float().cpu()
+
+    try:
+        found = kernels(*(each.to(device, dtype) for each in inputs))
+    except RuntimeError as error:
+        return next(iter(str(error).splitlines()), "Its kernels fail.")
+    wanted = kernels(*inputs)
+    right = (found - wanted).norm() / wanted.norm() < MAX_KERNEL_ERROR
+    return None if right else "Its kernels give wrong results."
+
+
+def name_of(device: torch.device) -> str:
+    if device.type in ("cuda", "xpu"):
+        return getattr(torch, device.type).get_device_name(device)
+    return "the Apple GPU" if device.type == "mps" else "the CPU"
 
 
 def batch_for(device: torch.device, bytes_each: int) -> int:

@@ -1,7 +1,7 @@
 """The base stage: a tile of up to the native size, from noise."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -26,6 +26,18 @@ def unet_part(recipe: Recipe) -> str:
     return "unet" if recipe.quality == "full" else "unet_lcm"
 
 
+def _to_array(decoded: Tensor) -> Map:
+    return decoded[0, :CHANNELS].clamp(0, 1).permute(1, 2, 0).contiguous().cpu().numpy()
+
+
+@dataclass(frozen=True)
+class Start:
+    """H x W x 8 channels for each seed to be noised and denoised, instead of pure noise."""
+
+    channels: list[Map]
+    strength: float
+
+
 class Drafter:
     def __init__(self, networks: Networks, decode: DecodePath | None) -> None:
         self.networks, self.checkpoint = networks, networks.checkpoint
@@ -37,7 +49,7 @@ class Drafter:
         steps = recipe.steps or QUALITY_STEPS[recipe.quality]
         # Refuses a step count before gigabytes are downloaded.
         self.networks.scheduler(steps, few_step=recipe.quality != "full")
-        native = self.networks.native_side(unet_part(recipe))
+        native = self.checkpoint.native_side(unet_part(recipe))
         guidance = recipe.guidance or self.checkpoint.habits.guidance
         return replace(recipe, size=recipe.size or (native, native), steps=steps, guidance=guidance)
 
@@ -48,6 +60,7 @@ class Drafter:
         seeds: list[int],
         photo: Image.Image | None = None,
         on_step: Callable[[int], None] = lambda _: None,
+        start: tuple[Tensor, float] | None = None,
     ) -> Tensor:
         """The final latents of a settled recipe, still scaled."""
         assert recipe.size and recipe.steps and recipe.guidance
@@ -59,23 +72,34 @@ class Drafter:
             predict = denoiser.guided(condition, negative, recipe.guidance, len(seeds))
         else:
             predict = denoiser.distilled(condition, recipe.guidance, len(seeds))
-        first_wrapped = int(recipe.steps * self.checkpoint.habits.unwrapped_share)
+        source, strength = start or (None, 1.0)
+        # Zero padding anchors a new layout. One that is given already wraps.
+        first_wrapped = 0 if start else int(recipe.steps * self.checkpoint.habits.unwrapped_share)
 
         def before_step(step: int) -> None:
             denoiser.controls.wrap = step >= first_wrapped
             denoiser.controls.pulse = partial(on_step, step)
             on_step(step)
 
-        # The recipe's shape within the native size. Sides snap to the networks' total stride, or
-        # the coarsest level would not wrap.
-        per_pixel = min(
-            1 / networks.autoencoder.factor, denoiser.config.sample_size / max(recipe.size)
+        scheduler = networks.scheduler(
+            recipe.steps, few_step=recipe.quality != "full", strength=strength
         )
-        stride = 2 ** (len(denoiser.config.block_out_channels) - 1)
-        columns, rows = (max(round(side * per_pixel / stride), 1) * stride for side in recipe.size)
-        scheduler = networks.scheduler(recipe.steps, few_step=recipe.quality != "full")
+        columns, rows = (side // networks.autoencoder.factor for side in self.size(recipe))
         shape = (denoiser.config.in_channels, rows, columns)
-        return denoise(predict, scheduler, seeds, shape, networks.device, before_step)
+        return denoise(predict, scheduler, seeds, shape, networks.device, before_step, source)
+
+    def size(self, recipe: Recipe) -> tuple[int, int]:
+        """A settled recipe's shape within the native size, in pixels.
+
+        Sides snap to the networks' total stride, or the coarsest level would not wrap.
+        """
+        assert recipe.size
+        part = unet_part(recipe)
+        native, unet = self.checkpoint.native_side(part), self.checkpoint.config(part)
+        stride = native // unet["sample_size"] * 2 ** (len(unet["block_out_channels"]) - 1)
+        shrink = min(native / max(recipe.size), 1)
+        width, height = (max(round(side * shrink / stride), 1) * stride for side in recipe.size)
+        return width, height
 
     @torch.inference_mode()
     def channels(
@@ -85,17 +109,20 @@ class Drafter:
         photo: Image.Image | None = None,
         progress: Listener = ignore,
         label: str = "Generating",
+        start: Start | None = None,
     ) -> list[Map]:
         """H x W x 8 decoded channels of a settled recipe, before the normals are levelled."""
         assert recipe.steps
         steps, total = recipe.steps, recipe.steps + len(seeds)
-        latents = self.latents(recipe, seeds, photo, lambda n: progress(Progress(label, n, total)))
+        source = start and (self._encode(start, recipe, progress, label), start.strength)
+        latents = self.latents(
+            recipe, seeds, photo, lambda n: progress(Progress(label, n, total)), source
+        )
         circular = self._decodes_circularly(recipe, progress)
         autoencoder, results = self.networks.autoencoder, []
         for number, latent in enumerate(latents.split(1)):
             autoencoder.controls.pulse = partial(progress, Progress(label, steps + number, total))
-            channels = autoencoder.decode_tile(latent, circular=circular)[0, :CHANNELS]
-            results.append(channels.clamp(0, 1).permute(1, 2, 0).contiguous().cpu().numpy())
+            results.append(_to_array(autoencoder.decode_tile(latent, circular=circular)))
         progress(Progress(label, total, total))
         return results
 
@@ -112,6 +139,23 @@ class Drafter:
             return spare.mean(dim=(1, 2)).tolist()
 
         return remembered(f"spare {self.checkpoint.source.revision} {text}", measure)
+
+    @torch.inference_mode()
+    def round_trip(self, channels: Map, progress: Listener = ignore) -> Map:
+        """A tile through the autoencoder and back."""
+        latents = self._encode(Start([channels], 0), Recipe(PROBE_PROMPT), progress, "Encoding")
+        circular = self.checkpoint.habits.decode == "circular"
+        decoded = self.networks.autoencoder.decode_tile(latents, circular=circular)
+        return _to_array(decoded)
+
+    def _encode(self, start: Start, recipe: Recipe, progress: Listener, label: str) -> Tensor:
+        spare = self.spare_channels(text=bool(recipe.prompt.strip()), progress=progress)
+        autoencoder = self.networks.autoencoder
+        autoencoder.controls.pulse = partial(progress, Progress(label))
+        tiles = (torch.from_numpy(each).permute(2, 0, 1)[None] for each in start.channels)
+        return torch.cat(
+            [autoencoder.encode_tile(tile.to(self.networks.device), spare) for tile in tiles]
+        )
 
     def _decodes_circularly(self, recipe: Recipe, progress: Listener) -> bool:
         """Circular decoding is a fast path that each set of weights has to earn."""

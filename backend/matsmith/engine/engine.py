@@ -1,22 +1,29 @@
 """The engine: a recipe in, a material out."""
 
-import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import transformers
 from PIL import Image
 
 from matsmith.contract import limits
 from matsmith.contract.errors import InputError
+from matsmith.contract.files import read_photo
 from matsmith.contract.progress import Listener, ignore
-from matsmith.contract.recipe import DEFAULT_DETAIL, DEFAULT_MODEL, Recipe, check_number, image_hash
+from matsmith.contract.recipe import (
+    DEFAULT_DETAIL,
+    DEFAULT_MODEL,
+    DEFAULT_STRENGTH,
+    Recipe,
+    check_number,
+    image_hash,
+)
 from matsmith.engine.checkpoint import Checkpoint, DecodePath
-from matsmith.engine.devices import pick_device, pick_precision
+from matsmith.engine.deriving import derive
+from matsmith.engine.devices import pick_device
 from matsmith.engine.drafting import Drafter, unet_part
 from matsmith.engine.networks import Networks
 from matsmith.engine.refining import Refiner
@@ -43,16 +50,20 @@ class Engine:
         *,
         decode: DecodePath | None = None,
     ) -> None:
-        chosen = pick_device(device)
         self.checkpoint = Checkpoint(os.fspath(model))
-        self.networks = Networks(self.checkpoint, chosen, pick_precision(chosen, precision))
+        self.networks = Networks(self.checkpoint, pick_device(device), precision)
         self.drafter = Drafter(self.networks, decode)
 
     def generate(
-        self, recipe: Recipe, *, image: ImageFile | None = None, progress: Listener = ignore
+        self,
+        recipe: Recipe,
+        *,
+        image: ImageFile | None = None,
+        parent: Material | None = None,
+        progress: Listener = ignore,
     ) -> Material:
-        """One material. `image` is an image prompt: a file, or its bytes."""
-        return next(self.variants(recipe, 1, image=image, progress=progress))
+        """One material. `image` is a file or its bytes, and `parent` what to vary or restyle."""
+        return next(self.variants(recipe, 1, image=image, parent=parent, progress=progress))
 
     def variants(
         self,
@@ -60,6 +71,7 @@ class Engine:
         count: int,
         *,
         image: ImageFile | None = None,
+        parent: Material | None = None,
         progress: Listener = ignore,
     ) -> Iterator[Material]:
         """Materials for `count` seeds from the recipe's on. A GPU denoises them in batches."""
@@ -67,11 +79,16 @@ class Engine:
         if recipe.source:
             raise InputError("This recipe was refined from a draft. Pass that draft to refine.")
         recipe, photo = _attach(recipe, image)
+        recipe = _adopt(recipe, parent)
+        if parent and not recipe.size:
+            shrink = min(self.checkpoint.native_side(unet_part(recipe)) / max(parent.size), 1)
+            width, height = (max(round(side * shrink), limits.MIN_SIDE) for side in parent.size)
+            recipe = replace(recipe, size=(width, height))
         seeds = [variant.seed for variant in recipe.variants(count)]
         recipe = self.drafter.settle(recipe)
         assert recipe.size
         width, height = recipe.size
-        large = max(width, height) > self.networks.native_side(unet_part(recipe))
+        large = max(width, height) > self.checkpoint.native_side(unet_part(recipe))
         if large and recipe.detail is None:
             recipe = replace(recipe, detail=DEFAULT_DETAIL)
         # A batch rounds a little differently from its members alone, and only a GPU gains by it.
@@ -79,7 +96,7 @@ class Engine:
         for start in range(0, count, together):
             batch = seeds[start : start + together]
             label = f"Generating {start + 1} of {count}" if count > 1 else "Generating"
-            work = partial(self.drafter.channels, recipe, batch, photo, progress, label)
+            work = partial(derive, self.drafter, recipe, batch, photo, parent, progress, label)
             for seed, channels in zip(batch, self.networks.finite(work), strict=True):
                 rows, columns = channels.shape[:2]
                 size = (min(columns, width), min(rows, height)) if large else (width, height)
@@ -107,7 +124,7 @@ class Engine:
         self.checkpoint.listen = progress
         if not isinstance(size, tuple | list):
             check_number("size", size, limits.MIN_SIDE, limits.MAX_SIDE)
-        source = hashlib.sha256(np.ascontiguousarray(material.channels()).data).hexdigest()
+        source = material.digest
         made = material.recipe or Recipe(source=source)
         recipe = replace(
             made,
@@ -118,6 +135,11 @@ class Engine:
             source=source,
         )
         return self._enlarge(material, recipe, progress)
+
+    def warm(self, progress: Listener = ignore) -> None:
+        """Load what a text draft needs."""
+        self.checkpoint.listen = progress
+        self.networks.denoiser("unet_lcm", self.networks.conditioner.text(""))
 
     def refining_rate(self, material: Material, progress: Listener = ignore) -> float:
         """About how many seconds a megapixel of `refine` takes on this device."""
@@ -144,10 +166,21 @@ class Engine:
 
     def _refiner(self, draft: Material, recipe: Recipe, progress: Listener) -> Refiner:
         text = bool(recipe.prompt.strip())
-        picture = None if text else Image.fromarray((draft.basecolor * 255).astype(np.uint8))
+        picture = None if text else draft.picture()
         condition = self.networks.conditioner.positive(recipe.prompt, picture)
         spare = self.drafter.spare_channels(text=text, progress=progress)
         return Refiner(self.networks, condition, spare)
+
+
+def _adopt(recipe: Recipe, parent: Material | None) -> Recipe:
+    """The recipe naming its parent and its strength."""
+    if (recipe.operation in ("vary", "restyle")) != (parent is not None):
+        raise InputError("To vary or restyle, pass the parent's maps. No other operation has one.")
+    if parent and recipe.parent not in (None, parent.digest):
+        raise InputError("These maps are not the parent that the recipe names.")
+    if recipe.operation != "generate" and recipe.strength is None:
+        recipe = replace(recipe, strength=DEFAULT_STRENGTH)
+    return replace(recipe, parent=parent.digest) if parent else recipe
 
 
 def _attach(recipe: Recipe, image: ImageFile | None) -> tuple[Recipe, Image.Image | None]:
@@ -155,8 +188,10 @@ def _attach(recipe: Recipe, image: ImageFile | None) -> tuple[Recipe, Image.Imag
     if image is None:
         if recipe.image:
             raise InputError("This recipe was made from an image. Pass that image with it.")
+        if recipe.operation == "match":
+            raise InputError("Matching needs a photo.")
         return recipe, None
-    data = image if isinstance(image, bytes) else Path(image).read_bytes()
+    data = image if isinstance(image, bytes) else read_photo(Path(image))
     if recipe.image not in (None, image_hash(data)):
         raise InputError("This image is not the one that the recipe names.")
     return replace(recipe, image=image_hash(data)), decode_photo(data)

@@ -1,4 +1,4 @@
-"""What has been measured about a set of weights, remembered between runs."""
+"""What has been measured about a set of weights or a device, remembered between runs."""
 
 import contextlib
 import hashlib
@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import platformdirs
 
@@ -15,12 +15,24 @@ Finding = TypeVar("Finding")
 
 def remembered(key: str, measure: Callable[[], Finding]) -> Finding:
     """A cache that is missing, damaged or read-only costs only the measurement again."""
-    cache = Path(os.environ.get("MATSMITH_CACHE") or platformdirs.user_cache_dir("matsmith"))
-    file = cache / "findings" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
-    with contextlib.suppress(OSError, ValueError):
-        return json.loads(file.read_bytes())
-    finding = measure()
-    with contextlib.suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(json.dumps(finding))
+    if (finding := recall(key)) is None:
+        finding = measure()
+        note(key, finding)
     return finding
+
+
+def recall(key: str) -> Any:
+    with contextlib.suppress(OSError, ValueError):
+        return json.loads(_file(key).read_bytes())
+    return None
+
+
+def note(key: str, finding: object) -> None:
+    with contextlib.suppress(OSError):
+        _file(key).parent.mkdir(parents=True, exist_ok=True)
+        _file(key).write_text(json.dumps(finding))
+
+
+def _file(key: str) -> Path:
+    cache = Path(os.environ.get("MATSMITH_CACHE") or platformdirs.user_cache_dir("matsmith"))
+    return cache / "findings" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"

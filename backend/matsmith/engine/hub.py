@@ -1,63 +1,105 @@
-"""Fetches the parts of a checkpoint from the Hugging Face hub, each when it is first needed."""
+"""Fetches the parts of a checkpoint into the Hugging Face cache, each when it is first needed."""
 
-import hashlib
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-from huggingface_hub import HfApi, RepoFile, constants, hf_hub_download, try_to_load_from_cache
-from tqdm import tqdm
+from filelock import FileLock, Timeout
+from huggingface_hub import constants, hf_hub_url
 
-from matsmith.contract.errors import MatsmithError, ModelError
+from matsmith.contract.errors import ModelError
 from matsmith.contract.progress import Listener, Progress
+from matsmith.engine import transfer
+from matsmith.engine.transfer import Listed, TransferError
 
 WAYS_ON = "Try again, choose a folder that holds the model, or choose the starter model."
 DATA_SUFFIXES = {".json", ".txt"}
 # Always fetched, so that the cache tells whether a checkpoint has a refiner.
 REFINER_CONFIG = PurePosixPath("unet_refiner/config.json")
+COMMIT = re.compile("[0-9a-f]{40}")
 
 constants.HF_HUB_DISABLE_TELEMETRY = True  # The hub hears of the files we need, and nothing else.
-constants.HF_HUB_DISABLE_XET = True  # Plain HTTP is the path that reports progress and is tested.
 
 
 class Repository:
     def __init__(self, name: str, revision: str) -> None:
         self.name = name
+        self.cache = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
         self.revision = revision
         """Becomes a commit with the first file, so that all parts come from the same one."""
+        with suppress(OSError):
+            self.revision = (self.cache / "refs" / revision).read_text()
 
-    def fetch(self, key_file: str, listen: Listener, *, online: bool) -> Path:
+    @property
+    def snapshot(self) -> Path:
+        return self.cache / "snapshots" / self.revision
+
+    def fetch(self, key_file: str, listen: Listener, refusal: str | None) -> Path:
         """The local folder that holds `key_file` and its companions.
 
         The key file arrives last, so when it is in the cache the hub is not contacted.
+        `refusal` is why nothing may be downloaded, if so.
         """
-        cached = try_to_load_from_cache(self.name, key_file, revision=self.revision)
-        if not isinstance(cached, str):
-            if not online:
+        if not (self.snapshot / key_file).is_file():
+            if refusal := refusal or (
+                constants.HF_HUB_OFFLINE and "HF_HUB_OFFLINE is set. Unset it"
+            ):
                 raise ModelError(
-                    f"{self.name} has to be downloaded, and online access is off. Allow it in "
-                    "Preferences > System, choose a folder that holds the model, or choose the "
-                    "starter model."
+                    f"{self.name} has to be downloaded, and {refusal}, choose a folder that holds "
+                    "the model, or choose the starter model."
                 )
             try:
-                cached = self._download(key_file, listen)
-            except MatsmithError:
-                raise
-            except Exception as error:  # The hub's client and its transport share no base class.
-                cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
-                raise ModelError(f"Could not download {self.name}: {cause} {WAYS_ON}") from error
-        folder = Path(cached).parent
-        self.revision = folder.parent.name
-        return folder
+                with self._lock(listen):
+                    self._download(PurePosixPath(key_file), listen)
+            except (TransferError, OSError) as error:
+                cause = str(error).rstrip(".")
+                raise ModelError(f"Could not download {self.name}: {cause}. {WAYS_ON}") from error
+        return (self.snapshot / key_file).parent
 
-    def _download(self, key_file: str, listen: Listener) -> str:
-        part = PurePosixPath(key_file).parent
-        stage = f"Downloading {part}"
-        listen(Progress(stage))
-        tree = HfApi().list_repo_tree(self.name, revision=self.revision, recursive=True)
-        files = {PurePosixPath(file.path): file for file in tree if isinstance(file, RepoFile)}
-        key = files.pop(PurePosixPath(key_file), None)
-        if key is None:
+    def drop_damaged(self, listen: Listener) -> list[str]:
+        """Delete what no longer has its hash, so that it is fetched again. Returns those paths."""
+        damaged, hashes = [], sorted(self.snapshot.rglob("*.sha256"))
+        for number, noted in enumerate(hashes):
+            file = noted.with_suffix("")
+            pulse = partial(listen, Progress("Checking the model", number, len(hashes)))
+            if not file.is_file() or transfer.sha256(file, pulse) != noted.read_text():
+                damaged.append(file.relative_to(self.snapshot).as_posix())
+                file.unlink(missing_ok=True)
+        return damaged
+
+    def mend(self, paths: list[str], listen: Listener) -> None:
+        try:
+            with self._lock(listen):
+                listing = self._listing(listen)
+                self._get([listing[PurePosixPath(path)] for path in paths], "Repairing", listen)
+        except (TransferError, OSError) as error:
+            raise ModelError(f"Could not repair {self.name}: {error} {WAYS_ON}") from error
+
+    @contextmanager
+    def _lock(self, listen: Listener) -> Iterator[None]:
+        self.cache.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.cache / "matsmith.lock")
+        while not lock.is_locked:
+            try:
+                lock.acquire(timeout=0.2)
+            except Timeout:
+                listen(Progress("Waiting for another download of this model"))
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _download(self, key_file: PurePosixPath, listen: Listener) -> None:
+        part = key_file.parent
+        listen(Progress(f"Downloading {part}"))
+        files = self._listing(listen)
+        if (key := files.pop(key_file, None)) is None:
             raise ModelError(f"{self.name} has no {key_file}. {WAYS_ON}")
+        if not COMMIT.fullmatch(self.revision):
+            self._pin(key, listen)
         # Configs and vocabularies only: never a repository's code or pickles.
         companions = [
             file
@@ -65,34 +107,60 @@ class Repository:
             if (path.suffix in DATA_SUFFIXES and path.parent in (part, part.parent))
             or path == REFINER_CONFIG
         ]
-        done, total = 0, sum(file.size for file in (*companions, key))
-        for file in (*companions, key):
-            bar = _reporting_bar(listen, Progress(stage, done, total))
-            local = hf_hub_download(self.name, file.path, revision=self.revision, tqdm_class=bar)
-            _verify(Path(local), file)
+        self._get([*companions, key], f"Downloading {part}", listen)
+
+    def _get(self, files: list[Listed], stage: str, listen: Listener) -> None:
+        files = [file for file in files if not (self.snapshot / file.path).is_file()]
+        done, total = 0, sum(file.size for file in files)
+        for file in files:
+            url = hf_hub_url(self.name, file.path, revision=self.revision)
+            report = _reporter(listen, Progress(stage, done, total))
+            transfer.download(url, file, self.snapshot / file.path, report)
             done += file.size
-        return local
+
+    def _listing(self, listen: Listener) -> dict[PurePosixPath, Listed]:
+        def read() -> dict[PurePosixPath, Listed]:
+            url = f"{constants.ENDPOINT}/api/models/{self.name}/tree/{self.revision}?recursive=true"
+            entries = []
+            try:
+                while url:
+                    with transfer.request("GET", url) as reply:
+                        reply.read()
+                        entries += [each for each in reply.json() if each["type"] == "file"]
+                        url = reply.links.get("next", {}).get("url", "")
+                listed = (
+                    Listed(e["path"], e["size"], e.get("lfs", {}).get("oid")) for e in entries
+                )
+                return {PurePosixPath(file.path): file for file in listed if "\\" not in file.path}
+            except (ValueError, TypeError, KeyError) as error:
+                raise TransferError("Something other than the hub answered.") from error
+
+        return transfer.persist(read, partial(listen, Progress("Asking the hub")))
+
+    def _pin(self, file: Listed, listen: Listener) -> None:
+        def ask() -> str:
+            url = hf_hub_url(self.name, file.path, revision=self.revision)
+            with transfer.request("HEAD", url) as reply:
+                commits = (
+                    each.headers.get("X-Repo-Commit", "") for each in (*reply.history, reply)
+                )
+                return next(filter(COMMIT.fullmatch, commits), "")
+
+        if not (commit := transfer.persist(ask, partial(listen, Progress("Asking the hub")))):
+            raise TransferError("The hub did not name the revision.")
+        (self.cache / "refs").mkdir(exist_ok=True)
+        (self.cache / "refs" / self.revision).write_text(commit)
+        self.revision = commit
 
 
-def _reporting_bar(listen: Listener, start: Progress) -> type:
-    class Bar(tqdm):  # type: ignore[misc]
-        def __init__(self, *_: Any, initial: int = 0, **__: Any) -> None:
-            super().__init__(disable=True, initial=initial)
+def _reporter(listen: Listener, before: Progress) -> Callable[[int], None]:
+    first: list[tuple[float, int]] = []
 
-        def update(self, n: float | None = 1) -> None:
-            self.n += int(n or 0)
-            listen(Progress(start.stage, start.done + self.n, start.total))
+    def report(held: int) -> None:
+        first[:] = first or [(time.monotonic(), held)]
+        seconds, gained = time.monotonic() - first[0][0], held - first[0][1]
+        done = before.done + held
+        left = seconds * (before.total - done) / gained if gained > 0 and seconds > 2 else None
+        listen(Progress(before.stage, done, before.total, left))
 
-    return Bar
-
-
-def _verify(local: Path, listed: RepoFile) -> None:
-    """The hub's client checks only a file's size."""
-    if listed.lfs is None:
-        return
-    with local.open("rb") as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()
-    if digest != listed.lfs.sha256:
-        local.resolve().unlink()
-        local.unlink(missing_ok=True)
-        raise ModelError(f"{listed.path} was damaged in the download. {WAYS_ON}")
+    return report

@@ -20,7 +20,7 @@ class Controls:
     statistics: Literal["own", "record", "recorded"] = "own"
     """What the norms divide by: each input's own statistics, or those kept from an earlier one."""
     pulse: Callable[[], None] = lambda: None
-    """Called in every block, so that a slow pass can be cancelled."""
+    """Called before every convolution, so that a slow pass can be cancelled."""
 
 
 class Norm(nn.Module):
@@ -67,6 +67,7 @@ class Conv(nn.Module):
         return self._convolve(fill_border(buffer, wrap=self.controls.wrap))
 
     def _convolve(self, padded: Tensor) -> Tensor:
+        self.controls.pulse()
         return self.kernel.forward(padded[:, :, self.first :, self.first :])
 
 
@@ -132,7 +133,6 @@ class Resnet(nn.Module):
         )
 
     def forward(self, x: Tensor, temb: Tensor | None = None) -> Tensor:
-        self.controls.pulse()
         x = x.contiguous(memory_format=torch.channels_last)
         h = self.conv1.after_silu(self.norm1(x))
         if temb is None or self.time is None:

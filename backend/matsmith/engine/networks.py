@@ -9,9 +9,11 @@ import torch
 from torch import Tensor
 
 from matsmith.contract.errors import ModelError
+from matsmith.engine import findings
 from matsmith.engine.autoencoder import Autoencoder
 from matsmith.engine.checkpoint import Checkpoint
 from matsmith.engine.conditioning import Conditioner
+from matsmith.engine.devices import name_of, pick_precision
 from matsmith.engine.sampling import Denoiser, make_scheduler
 
 Result = TypeVar("Result")
@@ -19,8 +21,12 @@ log = logging.getLogger(__name__)
 
 
 class Networks:
-    def __init__(self, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> None:
-        self.checkpoint, self.device, self.dtype = checkpoint, device, dtype
+    def __init__(self, checkpoint: Checkpoint, device: torch.device, precision: str | None) -> None:
+        self.checkpoint, self.device = checkpoint, device
+        self.dtype = pick_precision(device, precision)
+        self._overflow = f"overflows {checkpoint.name} {name_of(device)} {self.dtype}"
+        if precision in (None, "auto") and findings.recall(self._overflow):
+            self.dtype = torch.float32
         self.conditioner = Conditioner(checkpoint)
         self._denoisers: dict[str, Denoiser] = {}
 
@@ -45,14 +51,8 @@ class Networks:
         with self.checkpoint.reading("scheduler"):
             return make_scheduler(config, steps, few_step=few_step, strength=strength)
 
-    def native_side(self, part: str) -> int:
-        """In pixels."""
-        unet, vae = self.checkpoint.config(part), self.checkpoint.config("vae")
-        with self.checkpoint.reading("configs"):
-            return int(unet["sample_size"] * 2 ** (len(vae["block_out_channels"]) - 1))
-
     def finite(self, work: Callable[[], Result]) -> Result:
-        """Redo work that overflowed in fp32, and stay there."""
+        """Redo work that overflowed in fp32, and stay there, in later runs too."""
         try:
             return work()
         except FloatingPointError as error:
@@ -65,4 +65,6 @@ class Networks:
         self.dtype = torch.float32
         self._denoisers.clear()
         del self.autoencoder
-        return self.finite(work)
+        result = self.finite(work)
+        findings.note(self._overflow, True)  # Only now is the precision known to be the cause.
+        return result

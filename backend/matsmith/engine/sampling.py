@@ -80,7 +80,13 @@ def make_scheduler(
     scheduler = kind(**{key: config[key] for key in config.keys() & signature(kind).parameters})
     if few_step and steps > (most := scheduler.config.original_inference_steps):
         raise InputError(f"The few-step model takes at most {most} steps. Use the full quality.")
-    scheduler.set_timesteps(steps, **({"strength": strength} if few_step else {}))
+    if few_step:
+        # Each step needs one of the timesteps that lie below the strength.
+        strength = max(strength, 1.001 / most)
+        scheduler.set_timesteps(min(steps, int(most * strength)), strength=strength)
+    else:
+        scheduler.set_timesteps(steps)
+        scheduler.timesteps = scheduler.timesteps[-max(round(steps * strength), 1) :]
     return scheduler
 
 
@@ -91,11 +97,17 @@ def denoise(
     shape: tuple[int, int, int],
     device: torch.device,
     before_step: Callable[[int], None],
+    start: Tensor | None = None,
 ) -> Tensor:
-    """Each variant has its own CPU generator, so a seed means the same anywhere, in any batch."""
+    """From pure noise, or from the latents `start` noised to the scheduler's first timestep.
+
+    Each variant has its own CPU generator, so a seed means the same anywhere, in any batch.
+    """
     generators = [torch.Generator().manual_seed(seed) for seed in seeds]
     noise = torch.stack([torch.randn(shape, generator=generator) for generator in generators])
     latents = noise.to(device) * scheduler.init_noise_sigma
+    if start is not None:
+        latents = scheduler.add_noise(start, latents, scheduler.timesteps[:1])
     for step, timestep in enumerate(scheduler.timesteps):
         before_step(step)
         prediction = predict(latents, timestep.to(device))

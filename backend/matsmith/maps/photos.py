@@ -1,34 +1,60 @@
-"""Image prompts, from the bytes of a file."""
+"""Photos, from the bytes of a file."""
 
+import contextlib
 import io
 import warnings
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps, ImageStat
 
 from matsmith.contract.errors import InputError
 from matsmith.contract.limits import MAX_IMAGE_PIXELS
 
+FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "AVIF", "BMP", "GIF", "TGA")
 # An encoder sees only the central square, and a thin strip would be enlarged without bound.
 MAX_ASPECT = 8
+ENOUGH_PIXELS = 1024  # No draft is larger, so a JPEG need not be decoded in full.
 
 
 def decode_photo(data: bytes) -> Image.Image:
-    """Upright 8-bit RGB. Transparent parts become mid grey."""
+    """Upright 8-bit sRGB. Transparent parts take the mean colour of the rest."""
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            photo: Image.Image = Image.open(io.BytesIO(data))
-        if photo.width * photo.height > MAX_IMAGE_PIXELS:
-            raise Image.DecompressionBombError
-        photo = ImageOps.exif_transpose(photo)
+            photo: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
+            if photo.width * photo.height > MAX_IMAGE_PIXELS:
+                raise Image.DecompressionBombError
+            photo.draft(None, (ENOUGH_PIXELS, ENOUGH_PIXELS))
+            photo = ImageOps.exif_transpose(photo)
+            width, height = (min(side, min(photo.size) * MAX_ASPECT) for side in photo.size)
+            left, top = (photo.width - width) // 2, (photo.height - height) // 2
+            photo = photo.crop((left, top, left + width, top + height))
     except Image.DecompressionBombError as error:
         raise InputError(f"The image has over {MAX_IMAGE_PIXELS // 10**6} megapixels.") from error
     except (OSError, ValueError, SyntaxError) as error:
         raise InputError("The image is damaged, or is not a PNG, JPEG, TIFF or WebP.") from error
-    if photo.mode.startswith("I"):  # Pillow clips 16-bit grey where it should scale it.
-        photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
-    if photo.has_transparency_data:
-        photo = Image.alpha_composite(Image.new("RGBA", photo.size, "gray"), photo.convert("RGBA"))
-    width, height = (min(side, min(photo.size) * MAX_ASPECT) for side in photo.size)
-    left, top = (photo.width - width) // 2, (photo.height - height) // 2
-    return photo.crop((left, top, left + width, top + height)).convert("RGB")
+    profile = photo.info.get("icc_profile")
+    if photo.mode[0] in "IF":  # Pillow clips 16-bit and float grey where it should scale them.
+        values = np.nan_to_num(np.asarray(photo)) * (255 if photo.mode == "F" else 1 / 257)
+        photo = Image.fromarray(values.clip(0, 255).round().astype(np.uint8))
+    alpha = photo.convert("RGBA").getchannel("A") if photo.has_transparency_data else None
+    photo = _to_srgb(photo, profile)
+    if alpha is None:
+        return photo
+    if not alpha.getbbox():
+        raise InputError("The image is wholly transparent.")
+    mean = tuple(round(value) for value in ImageStat.Stat(photo, alpha).mean)
+    return Image.composite(photo, Image.new("RGB", photo.size, mean), alpha)
+
+
+def _to_srgb(photo: Image.Image, profile: bytes | None) -> Image.Image:
+    photo = photo.convert({"L": "L", "LA": "L", "1": "L", "CMYK": "CMYK"}.get(photo.mode, "RGB"))
+    if profile:
+        # Viewers too ignore a profile that is damaged, or that is not for these channels.
+        with contextlib.suppress(ImageCms.PyCMSError):
+            srgb = ImageCms.createProfile("sRGB")
+            converted = ImageCms.profileToProfile(
+                photo, io.BytesIO(profile), srgb, outputMode="RGB"
+            )
+            assert converted
+            return converted
+    return photo.convert("RGB")

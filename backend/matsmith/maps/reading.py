@@ -128,4 +128,5 @@ def decode_maps(files: dict[str, tuple[str, bytes]], record: Record | None) -> M
         recipe=record.recipe if record else None,
         model=record.model if record else None,
         fitted_depth=record.depth if record else None,
+        fitted_statistics=record.statistics if record else None,
     )

@@ -32,12 +32,15 @@ def slopes(normals: Map) -> tuple[Map, Map]:
     return normals[..., 0] / z, normals[..., 1] / z
 
 
+def normals_from_slopes(right: Map, up: Map) -> Map:
+    z = 1 / np.sqrt(1 + right * right + up * up)
+    return np.stack([-right * z, -up * z, z], axis=-1)
+
+
 def level(normals: Map) -> Map:
     """Remove the constant tilt. A surface that tiles has no mean slope."""
     right, up = slopes(normals)
-    x, y = right.mean() - right, up.mean() - up
-    z = 1 / np.sqrt(1 + x * x + y * y)
-    return np.stack([x * z, y * z, z], axis=-1)
+    return normals_from_slopes(right - right.mean(), up - up.mean())
 
 
 def integrate(normals: Map) -> Map:
@@ -52,15 +55,22 @@ def integrate(normals: Map) -> Map:
     return np.fft.irfft2(spectrum, s=(rows, columns)).astype(np.float32)
 
 
+def gradient(height: Map) -> tuple[Map, Map]:
+    """The change over one tile width, to the right and upwards."""
+    per_step = height.shape[1] / 2
+    return (
+        (np.roll(height, -1, axis=1) - np.roll(height, 1, axis=1)) * per_step,
+        (np.roll(height, 1, axis=0) - np.roll(height, -1, axis=0)) * per_step,
+    )
+
+
 def fit_depth(height: Map, normals: Map) -> float:
     """The distance from height 0 to height 1 that best explains the normals.
 
     The fit is on slopes. Fitting heights would hand the result to the few longest waves, which
     normals record worst. A height map that says nothing about the normals gets no depth.
     """
-    per_step = height.shape[1] / 2
-    across = (np.roll(height, -1, axis=1) - np.roll(height, 1, axis=1)) * per_step
-    upward = (np.roll(height, 1, axis=0) - np.roll(height, -1, axis=0)) * per_step
+    across, upward = gradient(height)
     right, up = (slope.clip(-MAX_FITTED_SLOPE, MAX_FITTED_SLOPE) for slope in slopes(normals))
     agreement = float((across * right + upward * up).mean())
     # The floor is the slope of a height that varies by about one 8-bit level across the tile.

@@ -1,14 +1,12 @@
 """Materials as PNG bytes and as folders."""
 
-import os
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from matsmith.contract.errors import InputError
+from matsmith.contract.files import check_free, write_files
 from matsmith.contract.names import safe_name
 from matsmith.contract.recipe import Recipe
 from matsmith.contract.record import MAPS
@@ -42,16 +40,7 @@ def file_names(name: str) -> dict[str, str]:
 
 
 def check_destination(folder: Path, name: str, *, overwrite: bool) -> None:
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise InputError(f"{nearest} is a file, so the maps cannot go in it.")
-    if not os.access(nearest, os.W_OK):
-        raise InputError(f"{nearest} is read-only.")
-    for file in file_names(name).values():
-        if not overwrite and (folder / file).exists():
-            raise InputError(
-                f"{folder / file} already exists. Choose another folder or name, or overwrite it."
-            )
+    check_free(folder, file_names(name).values(), overwrite=overwrite)
 
 
 def plan_folders(out: Path, name: str, recipes: list[Recipe], *, overwrite: bool) -> list[Path]:
@@ -65,7 +54,6 @@ def plan_folders(out: Path, name: str, recipes: list[Recipe], *, overwrite: bool
 
 
 def write_material(material: Material, folder: Path, name: str | None, *, overwrite: bool) -> Path:
-    """Write every file aside first, so that a full disk leaves the folder as it was."""
     name = name or (material.recipe.prompt if material.recipe else "")
     check_destination(folder, name, overwrite=overwrite)
     names = file_names(name)
@@ -73,10 +61,5 @@ def write_material(material: Material, folder: Path, name: str | None, *, overwr
         "preview": encode_png(preview.ball(material)),
         "record": material.record.to_json().encode(),
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".matsmith") as staging:
-        for part, data in contents.items():
-            Path(staging, part).write_bytes(data)
-        for part, file in names.items():
-            Path(staging, part).replace(folder / file)
+    write_files(folder, {names[part]: data for part, data in contents.items()}, overwrite=overwrite)
     return folder / names["record"]

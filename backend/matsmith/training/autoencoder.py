@@ -1,137 +1,198 @@
-"""The autoencoder stage: eight channels of maps to a small latent and back."""
+"""The autoencoder's three stages: maps to a latent and back, one encoder, and a texture encoder."""
+
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from diffusers import AutoencoderKL
 from torch import Tensor, nn
 
-from matsmith.maps.material import CHANNELS, COLOUR, METALLIC, ROUGHNESS
-from matsmith.training.loop import Run, fit
+from matsmith.contract.errors import InputError
+from matsmith.maps.material import CHANNELS, COLOUR
+from matsmith.training import losses, norms
+from matsmith.training.loop import fit, restore
 from matsmith.training.periodic import make_periodic
-from matsmith.training.tiles import Tiles, draw_tiles, to_network
+from matsmith.training.reconstruction import Reconstruction
+from matsmith.training.run import Run
+from matsmith.training.tiles import draw_crops, draw_patches, draw_tiles, to_network
 
-# Colour, normal X and Y, height, roughness, metallic: what the eye sees most counts most.
-CHANNEL_WEIGHTS = (1.2, 1.2, 1.2, 1.3, 1.3, 0.6, 0.6, 0.6)
-KL_WEIGHT = 5e-4
+MAP_CHANNELS = (3, 2, 1, 1, 1)
 # Starts the posterior narrow, so that early steps are not spent under noise.
-LOG_VARIANCE_OFFSET = -6
-# A norm that divides by the image's own contrast gets gamed: the network paints bright specks to
-# set that statistic. An epsilon well above the activations' variance leaves nothing to game.
-SOFT_EPSILON, DIFFUSERS_EPSILON = 16.0, 1e-6
+FIRST_LOG_VARIANCE = -6
+STANDARDISING_TILES = 256
+
+
+class MapEncoders(nn.Module):
+    """One encoder for each map. Each has its own share of the latent's channels."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        total = run.config.networks["vae"]["latent_channels"]
+        if total < len(MAP_CHANNELS):
+            raise InputError("An encoder for each map needs five latent channels or more.")
+        shares = [max(total * channels // CHANNELS, 1) for channels in MAP_CHANNELS]
+        shares[0] += total - sum(shares)
+        self.parts = nn.ModuleList(
+            _encoder_of(_new_vae(run, in_channels=channels, latent_channels=share))
+            for channels, share in zip(MAP_CHANNELS, shares, strict=True)
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        """Every mean, and then every log variance."""
+        inputs = maps.split(MAP_CHANNELS, dim=1)
+        moments = [part(x).chunk(2, dim=1) for part, x in zip(self.parts, inputs, strict=True)]
+        return torch.cat([pair[n] for n in (0, 1) for pair in moments], dim=1)
 
 
 def train_autoencoder(run: Run) -> None:
-    tiles = draw_tiles(run)
-    settings = run.config.networks["vae"]
+    settings, weights = run.config.autoencoder, run.config.weights
+    vae, networks = build(run)
+    encoder, critic = networks["encoder"], networks["critic"]
+    draw, reconstruction = _patches(run, mixed=True), Reconstruction(run)
+
+    def loss(batch: int, share_done: float) -> dict[str, Tensor]:
+        maps = draw(batch)
+        mean, log_variance = encoder(maps).float().chunk(2, dim=1)
+        log_variance = log_variance.clamp(-26, 4)
+        output = decode(vae, mean + torch.randn_like(mean) * (log_variance / 2).exp())
+        terms = reconstruction(output, maps) | {"kl": weights.kl * losses.kl(mean, log_variance)}
+        if weights.adversarial and share_done >= settings.adversarial_after:
+            with losses.frozen(critic):
+                terms["adversarial"] = weights.adversarial * losses.fooling(critic(output))
+            terms["critic"] = losses.hinge(critic(maps), critic(output.detach()))
+        return terms
+
+    fit(run, "autoencoder", networks, loss)
+    if settings.encoders == "one":
+        _publish(run, vae)
+
+
+def train_encoder(run: Run) -> None:
+    """One encoder for all the maps, into the latent of the five."""
+    vae, networks = build(run)
+    restore(run, "autoencoder", networks)
+    networks.requires_grad_(False)
+    _distil(run, "encoder", _encoder_of(vae), networks["encoder"], vae, lambda maps: maps)
+    _publish(run, vae)
+
+
+def train_texture_encoder(run: Run) -> None:
+    """An encoder that sees only colour, flat or lit, and guesses the rest of the latent."""
+
+    def picture(maps: Tensor) -> Tensor:
+        light = torch.rand(len(maps), 3) * torch.tensor([1.2, 1.2, 0]) - torch.tensor(
+            [0.6, 0.6, -1]
+        )
+        lit = losses.render(maps, nn.functional.normalize(light).to(maps.device))
+        flat = torch.rand(len(maps), 1, 1, 1).to(maps.device) < 0.5
+        return torch.where(flat, maps[:, COLOUR], lit.clamp(0, 1) ** (1 / 2.2) * 2 - 1)
+
+    vae = _trainable(run, run.published(AutoencoderKL, "vae"))
+    _distil(run, "texture", texture_encoder(run), _encoder_of(vae), vae, picture)
+
+
+def texture_encoder(run: Run) -> nn.Module:
+    """As it starts: the published encoder, blind to all but the colour."""
+    vae = _trainable(run, run.published(AutoencoderKL, "vae"))
+    first = vae.encoder.conv_in
+    first.weight = nn.Parameter(first.weight[:, COLOUR].clone())
+    return _encoder_of(vae).requires_grad_(True)
+
+
+def build(run: Run) -> tuple[AutoencoderKL, nn.ModuleDict]:
+    """The autoencoder, and the networks that its first stage trains."""
+    inherited = run.inherited(AutoencoderKL, "vae")
+    vae = _trainable(run, inherited) if inherited else _new_vae(run)
+    single = run.config.autoencoder.encoders == "one"
+    networks = {
+        "encoder": _encoder_of(vae) if single else MapEncoders(run),
+        "decoder": nn.Sequential(vae.post_quant_conv, vae.decoder),
+        "critic": _patch_critic(run.config.autoencoder.critic_width),
+    }
+    return vae, nn.ModuleDict(networks)
+
+
+def decode(vae: AutoencoderKL, latents: Tensor) -> Tensor:
+    return vae.decoder(vae.post_quant_conv(latents))[:, :CHANNELS].float()
+
+
+def _distil(
+    run: Run,
+    name: str,
+    student: nn.Module,
+    teacher: nn.Module,
+    vae: AutoencoderKL,
+    view: Callable[[Tensor], Tensor],
+) -> None:
+    """The student is to give the teacher's latent, and the maps through the frozen decoder."""
+    for network in (teacher, vae):
+        network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    draw, reconstruction = _patches(run, mixed=name == "encoder"), Reconstruction(run)
+
+    def loss(batch: int, _: float) -> dict[str, Tensor]:
+        maps = draw(batch)
+        mean, wanted = (m.float().chunk(2, dim=1)[0] for m in (student(view(maps)), teacher(maps)))
+        latent = nn.functional.mse_loss(mean, wanted) / wanted.var()
+        return reconstruction(decode(vae, mean), maps) | {"latent": latent}
+
+    fit(run, name, student, loss)
+
+
+def _patches(run: Run, *, mixed: bool) -> Callable[[int], Tensor]:
+    draw = partial(draw_patches, draw_tiles(run), draw_crops(run), mixed=mixed)
+    return lambda count: draw(count, run.config.autoencoder.crop).to(run.device)
+
+
+def _new_vae(run: Run, **changes: int) -> AutoencoderKL:
+    settings = {"in_channels": CHANNELS} | run.config.networks["vae"] | changes
     levels = len(settings["block_out_channels"])
     vae = AutoencoderKL(
-        in_channels=CHANNELS,
         out_channels=CHANNELS,
         down_block_types=("DownEncoderBlock2D",) * levels,
         up_block_types=("UpDecoderBlock2D",) * levels,
         sample_size=run.config.size,
-        scaling_factor=1.0,
         **settings,
     )
     make_periodic(vae)
-    initialise(vae)
+    if run.config.autoencoder.soft_norms:
+        norms.start_soft(vae)
+    nn.init.constant_(vae.quant_conv.bias[settings["latent_channels"] :], FIRST_LOG_VARIANCE)
+    return vae
 
-    def reconstruct(crops: Tensor) -> tuple[Tensor, Tensor]:
-        mean, log_variance = vae.quant_conv(vae.encoder(crops)).float().chunk(2, dim=1)
-        log_variance = log_variance.clamp(-20, 10) + LOG_VARIANCE_OFFSET
-        latents = mean + torch.randn_like(mean) * (log_variance / 2).exp()
-        divergence = (mean.square() + log_variance.exp() - 1 - log_variance).mean() / 2
-        return vae.decoder(vae.post_quant_conv(latents)).float(), divergence
 
-    def loss(batch: int) -> Tensor:
-        crops = draw_crops(tiles, batch, run.config.crop).to(run.device)
-        output, divergence = reconstruct(crops)
-        return reconstruction_loss(output, crops) + KL_WEIGHT * divergence
+def _trainable(run: Run, vae: AutoencoderKL) -> AutoencoderKL:
+    if vae.config.in_channels != CHANNELS:
+        raise InputError(
+            f"The base's autoencoder has {vae.config.in_channels} channels, and only one with "
+            f"{CHANNELS} can be trained further. Give its stages no steps."
+        )
+    make_periodic(vae)
+    if run.config.autoencoder.soft_norms:
+        norms.set_epsilon(vae, norms.SOFT_EPSILON)
+    return vae
 
-    fit(run, "autoencoder", vae, loss)
-    restore_epsilon(vae)
-    standardise_latents(vae, to_network(tiles.pixels[:, -1]), run.device)
+
+def _encoder_of(vae: AutoencoderKL) -> nn.Module:
+    return nn.Sequential(vae.encoder, vae.quant_conv)
+
+
+def _patch_critic(width: int) -> nn.Module:
+    """Scores each patch of 38 pixels."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in ((CHANNELS, width), (width, 2 * width), (2 * width, 4 * width)):
+        layers += [nn.Conv2d(inputs, outputs, 4, 2, 1), nn.LeakyReLU(0.2)]
+    return nn.Sequential(*layers, nn.Conv2d(4 * width, 1, 3, padding=1))
+
+
+@torch.no_grad()
+def _publish(run: Run, vae: AutoencoderKL) -> None:
+    sample = draw_tiles(run).pixels[:, -1]
+    sample = sample[:: -(-len(sample) // STANDARDISING_TILES)]
+    with run.autocast():
+        means = [
+            vae.encode(to_network(part).to(run.device)).latent_dist.mean for part in sample.split(2)
+        ]
+    norms.standardise_latents(vae, torch.cat(means).float())
+    if run.config.autoencoder.soft_norms:
+        norms.set_epsilon(vae, norms.DIFFUSERS_EPSILON)
     run.publish(vae, "vae")
-
-
-@torch.no_grad()
-def initialise(vae: AutoencoderKL) -> None:
-    """Start as a linear map that keeps its input's variance, with soft norms."""
-    for name, layer in vae.named_modules():
-        if isinstance(layer, nn.GroupNorm):
-            layer.eps = SOFT_EPSILON
-            layer.weight.fill_(SOFT_EPSILON**0.5)
-        elif isinstance(layer, nn.Conv2d):
-            nn.init.orthogonal_(layer.weight, 0 if name.endswith("conv2") else 1)
-            if "upsamplers" in name or "post_quant" in name:
-                layer.weight.mul_(0.3).add_(nn.init.dirac_(torch.empty_like(layer.weight)))
-            if layer.bias is not None:
-                layer.bias.zero_()
-
-
-@torch.no_grad()
-def restore_epsilon(vae: AutoencoderKL) -> None:
-    """Express the same function with the epsilon that diffusers fixes.
-
-    norm(s x, epsilon) = norm(x, epsilon / s^2), so everything that a norm reads is scaled by s.
-    """
-    scale = (DIFFUSERS_EPSILON / SOFT_EPSILON) ** 0.5
-    for name, layer in vae.named_modules():
-        if isinstance(layer, nn.GroupNorm):
-            layer.eps = DIFFUSERS_EPSILON
-        elif isinstance(layer, nn.Conv2d) and not name.endswith(("conv_out", "quant_conv")):
-            if layer.bias is not None:
-                layer.bias.mul_(scale)
-            if name.endswith(("conv_in", "conv1", "conv2")):
-                layer.weight.mul_(scale)
-
-
-def draw_crops(tiles: Tiles, count: int, side: int) -> Tensor:
-    """Random crops. Circular padding makes each one's edge a cut, so it is rolled off the grid."""
-    crops = []
-    for number, tile in zip(*tiles.choose(count), strict=True):
-        top, left = torch.randint(tiles.pixels.shape[2] - side + 1, (2,)).tolist()
-        crop = tiles.pixels[number, tile, top : top + side, left : left + side]
-        crop = crop.roll(torch.randint(side, (2,)).tolist(), dims=(0, 1))
-        # Few sets are green, glossy or metal, and what is rare would get no room in the latent.
-        if torch.rand(()) < 0.3:
-            crop[..., COLOUR] = crop[..., torch.randperm(3)]
-        if torch.rand(()) < 0.2:
-            crop[..., ROUGHNESS] = 255 - crop[..., ROUGHNESS]
-        if torch.rand(()) < 0.25:
-            crop[..., METALLIC] = 255 - crop[..., METALLIC]
-        crops.append(crop)
-    return to_network(torch.stack(crops))
-
-
-def reconstruction_loss(output: Tensor, target: Tensor) -> Tensor:
-    """Pixel error, plus the error of Fourier magnitudes, which keeps grain that pixels average out.
-
-    Each crop counts against its own contrast, so a faint weave matters as much as a brick.
-    """
-    weights = torch.tensor(CHANNEL_WEIGHTS, device=target.device)[:, None, None]
-    contrast = target[:, :5].std(dim=(2, 3)).mean(dim=1)[:, None, None, None]
-    weights = weights * (0.15 / (contrast + 0.05)).sqrt()
-    ours, theirs = (torch.fft.rfft2(x, norm="ortho").abs() for x in (output, target))
-    error = output - target
-    tint = nn.functional.avg_pool2d(error, 16)
-    return ((error.abs() * weights).mean() + (tint.abs() * weights).mean() * 0.5) + (
-        (ours - theirs).abs() * weights
-    ).mean() * 1.5
-
-
-@torch.no_grad()
-def standardise_latents(vae: AutoencoderKL, tiles: Tensor, device: torch.device) -> None:
-    """Centre the latents and scale them to unit variation within a tile.
-
-    Texture, and not a tile's mean colour, then sets the signal-to-noise ratio of diffusion. The
-    change goes into the two 1 x 1 convolutions around the latent, so reconstructions stay the same.
-    """
-    latents = torch.cat([vae.encode(part.to(device)).latent_dist.mean for part in tiles.split(4)])
-    mean = latents.mean(dim=(0, 2, 3))
-    scale = latents.var(dim=(2, 3)).mean().sqrt()
-    count = len(mean)
-    vae.quant_conv.weight[:count] /= scale
-    vae.quant_conv.bias[:count] = (vae.quant_conv.bias[:count] - mean) / scale
-    vae.quant_conv.bias[count:] += LOG_VARIANCE_OFFSET - 2 * scale.log()
-    vae.post_quant_conv.bias += vae.post_quant_conv.weight[..., 0, 0] @ mean
-    vae.post_quant_conv.weight *= scale

@@ -1,13 +1,14 @@
-"""A training run's settings, from TOML."""
+"""A training run's settings, from TOML. configs/starter.toml explains each."""
 
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from matsmith.contract.errors import InputError
+from matsmith.engine.checkpoint import Habits
 
-STARTER_CONFIG = Path(__file__).with_name("starter.toml")
+SHIPPED = {file.stem: file for file in sorted(Path(__file__).with_name("configs").glob("*.toml"))}
 
 
 @dataclass(frozen=True)
@@ -18,30 +19,129 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Config:
-    size: int
-    seed: int
+class Data:
+    held_out: float
     tiles_per_set: int
-    crop: int
+    crops_per_set: int
+    zoom: bool
+    repaint_every: int
+    turn: float
+    textures_per_prompt: int
+
+
+@dataclass(frozen=True)
+class Conditions:
+    encoders: str
+    drop_text: float
+    drop_all: float
     text_teacher: str
     image_teacher: str
     phrases: int
-    guidance: float
+
+
+@dataclass(frozen=True)
+class Autoencoder:
+    encoders: Literal["one", "each map"]
+    crop: int
+    soft_norms: bool
+    perceptual_network: str
+    perceptual_stages: int
+    adversarial_after: float
+    critic_width: int
+
+
+@dataclass(frozen=True)
+class Sampling:
+    skew: float
+    skip: int
+    guidance_span: float
+    guidance_gain: float
+
+
+@dataclass(frozen=True)
+class Refiner:
+    crop: int
+    enlarged: float
+
+
+@dataclass(frozen=True)
+class Weights:
+    pixel: float
+    absolute: float
+    fourier: float
+    perceptual: float
+    adversarial: float
+    rendering: float
+    kl: float
+    blotch: float
+    cast: float
+    unlabelled: float
+    latent_adversarial: float
+    grain: float
+    shapes: float
+    decoded: float
+
+
+@dataclass(frozen=True)
+class Config:
+    size: int
+    seed: int
+    optimiser: Literal["muon", "adamw"]
+    lora_rank: int
+    data: Data
+    conditions: Conditions
+    autoencoder: Autoencoder
+    sampling: Sampling
+    refiner: Refiner
+    weights: Weights
+    habits: Habits
+    schedule: dict[str, Any]
     networks: dict[str, dict[str, Any]]
     stages: dict[str, Stage]
 
 
-def read_config(path: Path) -> Config:
-    """The starter's settings, with those in `path` laid over them."""
+TABLES = {
+    "data": Data,
+    "conditions": Conditions,
+    "autoencoder": Autoencoder,
+    "sampling": Sampling,
+    "refiner": Refiner,
+    "weights": Weights,
+    "habits": Habits,
+}
+
+
+def read_config(name: str | Path) -> Config:
+    """A shipped config or a file. Each is laid over the one that it `extends`, or the starter's."""
     try:
-        fields = _merge(*(tomllib.loads(p.read_text("utf-8-sig")) for p in (STARTER_CONFIG, path)))
-        stages = {name: Stage(**stage) for name, stage in fields.pop("stages").items()}
-        return Config(**fields, stages=stages)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path} is not a training config: {error}") from error
+        fields = _read(name)
+        stages = {key: Stage(**stage) for key, stage in fields.pop("stages").items()}
+        tables = {key: kind(**fields.pop(key)) for key, kind in TABLES.items()}
+        config = Config(**fields, **tables, stages=stages)
+        if unknown := stages.keys() - _read("starter")["stages"].keys():
+            raise ValueError(f"there is no stage {min(unknown)!r}")
+        if config.optimiser not in ("muon", "adamw"):
+            raise ValueError("the optimiser must be muon or adamw")
+        if config.autoencoder.encoders not in ("one", "each map"):
+            raise ValueError('autoencoder.encoders must be "one" or "each map"')
+        if any(s.steps < 0 or s.batch < 1 or s.rate <= 0 for s in stages.values()):
+            raise ValueError("a stage has a negative step count, no batch or no rate")
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"{name} is not a training config: {error}") from error
+    return config
+
+
+def _read(name: str | Path) -> dict[str, Any]:
+    fields = tomllib.loads(SHIPPED.get(str(name), Path(name)).read_text("utf-8-sig"))
+    if name == "starter":
+        return fields
+    return _merge(_read(SHIPPED[fields.pop("extends", "starter")].stem), fields)
 
 
 def _merge(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
+    """A table with `replace = true` takes nothing from the one below it."""
+    if top.pop("replace", False):
+        return top
     return base | {
         key: _merge(base.get(key, {}), value) if isinstance(value, dict) else value
         for key, value in top.items()

@@ -12,8 +12,9 @@ from torch.nn.functional import interpolate, mse_loss
 from matsmith.maps import preview
 from matsmith.maps.material import COLOUR
 from matsmith.training import colours
-from matsmith.training.loop import Run, fit
+from matsmith.training.loop import fit
 from matsmith.training.phrases import conditions_for, write_phrases
+from matsmith.training.run import Run
 from matsmith.training.space import COLOUR_WIDTH, build_space, condition
 from matsmith.training.tiles import draw_tiles
 
@@ -23,7 +24,9 @@ START, END, WORD_END = "<|startoftext|>", "<|endoftext|>", "</w>"
 
 def train_text_encoder(run: Run) -> None:
     space = build_space(run, draw_tiles(run))
-    phrases = write_phrases([e.caption for e in run.sets], run.config.phrases, run.config.seed)
+    phrases = write_phrases(
+        [e.caption for e in run.sets], run.config.conditions.phrases, run.config.seed
+    )
     known = run.cached("phrases.pt", lambda: {"targets": conditions_for(phrases, run, space)})
     # The empty text is the negative of guidance, and means no condition at all.
     texts = [phrase.text for phrase in phrases] + [""] * (len(phrases) // 200 + 1)
@@ -44,7 +47,7 @@ def train_text_encoder(run: Run) -> None:
     used = {token for row in ids for token in row}
     fragments = torch.tensor([token for token in range(len(tokenizer)) if token not in used])
 
-    def loss(batch: int) -> Tensor:
+    def loss(batch: int, _: float) -> dict[str, Tensor]:
         chosen = torch.randint(len(ids), (batch,))
         stretch = MAX_TOKENS if torch.rand(()) < 0.03 else 5
         rows = [_with_noise(ids[n], fragments, stretch) for n in chosen.tolist()]
@@ -90,7 +93,8 @@ def train_image_encoder(run: Run) -> None:
     side = settings["image_size"]
     width = space.looks.shape[1] + COLOUR_WIDTH
     config = transformers.CLIPVisionConfig(**settings, projection_dim=width)
-    encoder = transformers.CLIPVisionModelWithProjection(config)
+    kind = transformers.CLIPVisionModelWithProjection
+    encoder = run.inherited(kind, "vision_encoder") or kind(config)
     processor = transformers.CLIPImageProcessorPil(
         size={"shortest_edge": side},
         crop_size={"height": side, "width": side},
@@ -112,7 +116,7 @@ def train_image_encoder(run: Run) -> None:
 
     pictures = run.cached("pictures.pt", photograph)["pictures"]
 
-    def loss(batch: int) -> Tensor:
+    def loss(batch: int, _: float) -> dict[str, Tensor]:
         sets, numbers = tiles.choose(batch)
         images = pictures[sets, numbers].permute(0, 3, 1, 2) / 255
         images = images.roll(torch.randint(side, (2,)).tolist(), (2, 3))
@@ -131,10 +135,10 @@ def train_image_encoder(run: Run) -> None:
     run.publish(processor, "processor")
 
 
-def _distance(embeddings: Tensor, targets: Tensor) -> Tensor:
+def _distance(embeddings: Tensor, targets: Tensor) -> dict[str, Tensor]:
     """The look by its direction and length apart, or doubt would shrink it towards no look."""
     look, colour = embeddings.float().tensor_split([-COLOUR_WIDTH], dim=1)
     true_look, true_colour = targets.to(look.device).tensor_split([-COLOUR_WIDTH], dim=1)
     turn = (1 - torch.cosine_similarity(look, true_look)) * true_look.square().mean(dim=1)
     length = mse_loss(look.norm(dim=1), true_look.norm(dim=1)) / look.shape[1]
-    return turn.mean() + length + mse_loss(colour, true_colour)
+    return {"look": turn.mean() + length, "colour": mse_loss(colour, true_colour)}

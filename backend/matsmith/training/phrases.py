@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from matsmith.engine.features import embed_texts
 from matsmith.maps.surface import Map
 from matsmith.training import colours
-from matsmith.training.loop import Run
+from matsmith.training.run import Run
 from matsmith.training.space import Space, condition, describe
-from matsmith.training.teachers import embed_texts
 
 LEXICON = Path(__file__).with_name("lexicon.toml")
 # Low, so that a phrase settles on one or two sets. A small UNet makes mush of an average.
@@ -71,7 +71,7 @@ def write_phrases(captions: list[str], count: int, seed: int) -> list[Phrase]:
 def conditions_for(phrases: list[Phrase], run: Run, space: Space) -> Tensor:
     """The look of the sets whose captions are nearest, in their own colour or the one asked for."""
     texts = [describe(e) for e in run.sets] + [colours.without_colours(p.meaning) for p in phrases]
-    vectors = embed_texts(run.config.text_teacher, texts, run.device)
+    vectors = embed_texts(run.config.conditions.text_teacher, texts, run.device)
     scores = vectors[len(run.sets) :] @ vectors[: len(run.sets)].T
     own = [(_colour_words(e.caption), space.colours[n, 0].numpy()) for n, e in enumerate(run.sets)]
     looks, labs = torch.empty(len(phrases), space.looks.shape[1]), torch.empty(len(phrases), 3)

@@ -12,12 +12,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from matsmith.engine.features import embed_images, embed_texts
 from matsmith.maps import preview
+from matsmith.maps.library import Entry
 from matsmith.maps.material import COLOUR
 from matsmith.training import colours
-from matsmith.training.library import Entry
-from matsmith.training.loop import Run
-from matsmith.training.teachers import embed_images, embed_texts
+from matsmith.training.run import Run
 from matsmith.training.tiles import Tiles
 
 COLOUR_REPEATS = 3
@@ -42,19 +42,18 @@ class Space:
         looks = looks + normalize(torch.randn_like(looks)) * torch.rand(count, 1) * 0.35
         return condition(looks, self.colours[sets, tiles] + torch.randn(count, 3) * 0.5)
 
+    def negative(self, conditions: Tensor) -> Tensor:
+        """The same colour and no particular material."""
+        blank = conditions.clone()
+        blank[..., :-COLOUR_WIDTH] = 0
+        return blank
+
 
 def condition(looks: Tensor, lab: Tensor) -> Tensor:
     """B x width, with about unit variance in each number."""
     colour = (lab - torch.tensor(LAB_CENTRE)) / torch.tensor(LAB_SPREAD)
     look = normalize(looks.float()) * looks.shape[1] ** 0.5
     return torch.cat([look, colour.repeat(1, COLOUR_REPEATS)], dim=1)
-
-
-def without_look(conditions: Tensor) -> Tensor:
-    """The same colour and no particular material: what guidance steers away from."""
-    blank = conditions.clone()
-    blank[..., :-COLOUR_WIDTH] = 0
-    return blank
 
 
 def describe(entry: Entry) -> str:
@@ -70,8 +69,10 @@ def build_space(run: Run, tiles: Tiles) -> Space:
         mean, std = grey.mean(dim=(2, 3), keepdim=True), grey.std(dim=(2, 3), keepdim=True)
         pictures = ((grey - mean) / (std + 0.03) * 0.2 + 0.5).expand(-1, 3, -1, -1)
         features = [
-            embed_texts(run.config.text_teacher, [describe(e) for e in run.sets], run.device),
-            embed_images(run.config.image_teacher, pictures, run.device),
+            embed_texts(
+                run.config.conditions.text_teacher, [describe(e) for e in run.sets], run.device
+            ),
+            embed_images(run.config.conditions.image_teacher, pictures, run.device),
         ]
         joined = torch.cat([normalize(part - part.mean(dim=0)) for part in features], dim=1)
         basis, strengths, _ = torch.linalg.svd(joined, full_matrices=False)

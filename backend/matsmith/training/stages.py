@@ -1,56 +1,117 @@
 """`matsmith train`: the stages in order. Each resumes where it stopped."""
 
+import json
+import shutil
 from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import torch
+import transformers
 from accelerate import PartialState
+from diffusers import DDIMScheduler
 
 from matsmith.contract.errors import InputError
+from matsmith.engine.checkpoint import HABITS_FILE, KEY_FILES, Checkpoint
 from matsmith.engine.devices import pick_device, pick_precision
-from matsmith.training.autoencoder import train_autoencoder
-from matsmith.training.config import STARTER_CONFIG, read_config
+from matsmith.maps.library import list_sets, split
+from matsmith.training import autoencoder, encoders
+from matsmith.training.adversarial import train_adversarial
+from matsmith.training.config import Config, read_config
 from matsmith.training.consistency import train_consistency
 from matsmith.training.diffusion import train_diffusion
-from matsmith.training.encoders import train_image_encoder, train_text_encoder
-from matsmith.training.library import list_sets, split
-from matsmith.training.loop import Run
+from matsmith.training.finetune import train_finetune
+from matsmith.training.refiner import train_refiner
+from matsmith.training.run import Run, Textures
+from matsmith.training.samples import write_sheet
+from matsmith.training.textures import list_textures
 
-STAGES: dict[str, Callable[[Run], None]] = {
-    "autoencoder": train_autoencoder,
-    "text": train_text_encoder,
-    "image": train_image_encoder,
-    "diffusion": train_diffusion,
-    "consistency": train_consistency,
+
+@dataclass(frozen=True)
+class Step:
+    train: Callable[[Run], None]
+    needs: tuple[str, ...] = ()
+    """Paths in the run's folder."""
+    shows: str | None = None
+    """The part whose samples go on the stage's sheet."""
+
+
+ENCODED = ("vae", "text_encoder")
+STAGES = {
+    "autoencoder": Step(autoencoder.train_autoencoder, (), "vae"),
+    "encoder": Step(autoencoder.train_encoder, ("training/autoencoder.pt",), "vae"),
+    "texture": Step(autoencoder.train_texture_encoder, ("vae",)),
+    "text": Step(encoders.train_text_encoder),
+    "image": Step(encoders.train_image_encoder),
+    "diffusion": Step(train_diffusion, ENCODED, "unet"),
+    "adversarial": Step(train_adversarial, ("unet", "training/texture.pt"), "unet"),
+    "consistency": Step(train_consistency, ("unet",), "unet_lcm"),
+    "refiner": Step(train_refiner, ENCODED, "unet_refiner"),
+    "finetune": Step(train_finetune, (), "unet_lcm"),
 }
-NEEDS = {"diffusion": ("autoencoder", "vae"), "consistency": ("diffusion", "unet")}
+CLIP_PARTS = {
+    "text_encoder": transformers.CLIPTextModelWithProjection,
+    "vision_encoder": transformers.CLIPVisionModelWithProjection,
+    "tokenizer": transformers.CLIPTokenizer,
+    "processor": transformers.CLIPImageProcessorPil,
+}
 
 
 def train_checkpoint(
     data: Path,
     out: Path,
+    *,
     index: Path | None = None,
-    config: Path | None = None,
+    config: str | Path = "starter",
+    base: str | None = None,
+    textures: Textures | None = None,
     only: list[str] | None = None,
     device: str | None = None,
 ) -> None:
     if unknown := sorted(set(only or ()) - STAGES.keys()):
         raise InputError(f"There is no stage {unknown[0]!r}. The stages are {', '.join(STAGES)}.")
-    settings = read_config(config or STARTER_CONFIG)
-    sets, held_out = split(list_sets(data, index))
+    settings, textures = read_config(config), textures or Textures()
+    names = [n for n in STAGES if settings.stages[n].steps and (not only or n in only)]
+    if idle := sorted(set(only or ()) - set(names)):
+        raise InputError(f"The config gives the {idle[0]} stage no steps.")
+    _check(settings, names, base, textures)
+    start = Checkpoint(base) if base else None
+    sets, held_out = split(list_sets(data, index), settings.data.held_out)
+    if start and start.has("unet"):
+        settings = replace(settings, size=start.native_side("unet"))
     chosen = pick_device(device)
     processes = PartialState(cpu=chosen.type == "cpu")
-    chosen = processes.device if processes.num_processes > 1 else chosen
-    run = Run(settings, sets, held_out, out, chosen, pick_precision(chosen), processes)
+    if processes.num_processes > 1 and chosen.type != "cpu":
+        chosen = processes.device
+    precision = pick_precision(chosen)
+    run = Run(settings, sets, held_out, textures, start, out, chosen, precision, processes)
     with processes.main_process_first():
         _claim(run)
-    for name, stage in STAGES.items():
-        if only and name not in only:
-            continue
-        if name in NEEDS and not (out / NEEDS[name][1]).is_dir():
-            raise InputError(f"The {name} stage needs the {NEEDS[name][0]} stage first.")
+    _furnish(run)
+    for name in names:
+        stage = STAGES[name]
+        if missing := [need for need in stage.needs if not (out / need).exists()]:
+            raise InputError(f"The {name} stage needs {missing[0]}. Run the stage that makes it.")
         torch.manual_seed(settings.seed)
-        stage(run)
+        stage.train(run)
+        awaits_encoder = name == "autoencoder" and settings.autoencoder.encoders != "one"
+        if stage.shows and not awaits_encoder:
+            write_sheet(run, name, stage.shows)
+
+
+def _check(config: Config, names: list[str], base: str | None, textures: Textures) -> None:
+    """What would otherwise come to light only after hours."""
+    if not base and ("finetune" in names or config.conditions.encoders == "base"):
+        raise InputError("This config needs a checkpoint to start from. Give --base.")
+    if "adversarial" in names:
+        if textures.folder:
+            list_textures(textures.folder)
+        elif not (textures.model and textures.prompts and textures.prompts.is_file()):
+            raise InputError(
+                "The adversarial stage needs --textures, or --texture-model and --texture-prompts."
+            )
+    elif textures != Textures() and not config.stages["adversarial"].steps:
+        raise InputError("Only the adversarial stage uses textures, and the config leaves it out.")
 
 
 def _claim(run: Run) -> None:
@@ -65,3 +126,28 @@ def _claim(run: Run) -> None:
         listing.write_text("".join(lines), "utf-8")
     elif listing.read_text("utf-8") != "".join(lines):
         raise InputError(f"{run.out} holds a run on other sets. Choose another folder.")
+
+
+def _furnish(run: Run) -> None:
+    """Put in the parts that no stage makes: the base's, a frozen CLIP, the schedule and habits."""
+    furnished = (run.out / HABITS_FILE).exists()
+    run.processes.wait_for_everyone()
+    if furnished:
+        return
+    base, clip = run.base, run.config.conditions.encoders
+    if base and run.processes.is_main_process:
+        for part in filter(base.has, KEY_FILES):
+            # Only the bytes: a cache's files are links, and may be read-only.
+            copy = shutil.copyfile
+            shutil.copytree(
+                base.folder(part), run.out / part, copy_function=copy, dirs_exist_ok=True
+            )
+    if not base:
+        run.publish(DDIMScheduler(**run.config.schedule), "scheduler")
+    if clip not in ("taught", "base"):
+        for part, kind in CLIP_PARTS.items():
+            run.publish(kind.from_pretrained(clip), part)
+    if run.processes.is_main_process:
+        habits = base.habits if base else run.config.habits
+        (run.out / HABITS_FILE).write_text(json.dumps(asdict(habits), indent=2) + "\n")
+    run.processes.wait_for_everyone()

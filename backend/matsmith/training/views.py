@@ -20,7 +20,7 @@ OVERLAP = 0.1
 class Views:
     """Draws side x side x 8 tiles of one material."""
 
-    def __init__(self, material: Material, side: int) -> None:
+    def __init__(self, material: Material, side: int, *, zoom: bool) -> None:
         self.side = side
         channels = material.channels()
         slope = float(channels[..., NORMAL_XY].std(axis=(0, 1)).mean()) * 2
@@ -28,9 +28,8 @@ class Views:
         gain = 0.16 * np.tanh(slope / 0.12) / max(float(material.height.std()), 0.02)
         channels[..., HEIGHT] = (material.height - material.height.mean()) * gain + 0.5
         self.channels = resize(channels, 2 * side, 2 * side)
-        self.contrast = float(self.channels[..., :5].std(axis=(0, 1)).mean())
         share = WAVELENGTHS_PER_TILE * wavelength(self.channels[..., :5])
-        self.share = max(share, MIN_ZOOMED_SHARE)
+        self.share = max(share, MIN_ZOOMED_SHARE) if zoom else 1.0
 
     def draw(self, rng: np.random.Generator, *, repainted: bool = False) -> Map:
         source = len(self.channels)
@@ -81,6 +80,15 @@ def cut_periodic(tile: Map, rows: int) -> Map:
     unshared = min(np.square(head - tail).mean() / (2 * np.square(head - mean).mean() + 1e-9), 1)
     gain = 1 / np.sqrt(1 - 2 * weight * (1 - weight) * unshared)
     return np.concatenate([(blended - mean) * gain + mean, tile[overlap:rows]], dtype=np.float32)
+
+
+def turn(tile: Map, turns: int) -> Map:
+    """Anticlockwise by quarter turns, normals included."""
+    for _ in range(turns):
+        tile = np.rot90(tile).copy()
+        x, y = np.moveaxis(tile[..., NORMAL_XY], 2, 0)
+        tile[..., NORMAL_XY] = np.dstack([1 - y, x])
+    return tile
 
 
 def mirror(tile: Map) -> Map:

@@ -46,8 +46,8 @@ def list_sets(root: Path, index: Path | None = None) -> list[Entry]:
     return entries
 
 
-def split(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
-    """Training and held-out sets: a tenth of the groups, in an order that only their names fix.
+def split(entries: list[Entry], share: float = HELD_OUT_SHARE) -> tuple[list[Entry], list[Entry]]:
+    """Training and held-out sets: a share of the groups, in an order that only their names fix.
 
     The held-out groups include those of five large sets, where the library has them.
     """
@@ -56,7 +56,7 @@ def split(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
     alone = [g for g in groups if [e.large for e in entries if e.group == g] == [True]]
     first = alone[:HELD_OUT_LARGE_SETS]
     ordered = first + [group for group in groups if group not in first]
-    held_out = set(ordered[: math.ceil(len(groups) * HELD_OUT_SHARE)])
+    held_out = set(ordered[: math.ceil(len(groups) * share)])
     return (
         [entry for entry in entries if entry.group not in held_out],
         [entry for entry in entries if entry.group in held_out],

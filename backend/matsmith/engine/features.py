@@ -1,10 +1,16 @@
-"""Public pretrained encoders that the starter's own small encoders learn from."""
+"""Public pretrained encoders that teach the starter's own, and that judge results."""
 
 import torch
 from torch import Tensor
 from transformers import AutoModel, AutoTokenizer
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+def imagenet(images: Tensor) -> Tensor:
+    """B x 3 x H x W in 0..1, as networks trained on ImageNet take it."""
+    mean, std = (images.new_tensor(row)[:, None, None] for row in (IMAGENET_MEAN, IMAGENET_STD))
+    return (images - mean) / std
 
 
 @torch.no_grad()
@@ -28,9 +34,8 @@ def embed_texts(name: str, texts: list[str], device: torch.device) -> Tensor:
 def embed_images(name: str, images: Tensor, device: torch.device) -> Tensor:
     """Unit vectors from a DINOv2 model, for B x 3 x H x W images in 0..1."""
     model = AutoModel.from_pretrained(name).to(device)
-    mean, std = (torch.tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
     parts = []
     for part in images.split(16):
         small = torch.nn.functional.interpolate(part, size=168, mode="bilinear", antialias=True)
-        parts.append(model(((small - mean) / std).to(device)).pooler_output.cpu())
+        parts.append(model(imagenet(small).to(device)).pooler_output.cpu())
     return torch.nn.functional.normalize(torch.cat(parts))

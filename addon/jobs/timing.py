@@ -1,0 +1,91 @@
+"""When the queue runs, when a result may land, and when the worker gives its memory back."""
+
+import time
+
+import bpy
+
+from matsmith.contract.progress import Progress
+
+from ..material import moments
+from ..ui.preferences import idle_seconds
+from .queue import POLL_SECONDS, Job, queue
+
+IDLE_POLL_SECONDS = 1.0
+
+
+def submit(job: Job) -> Job:
+    if bpy.app.timers.is_registered(poll):
+        bpy.app.timers.unregister(poll)  # It may be asleep between checks of an idle worker.
+    bpy.app.timers.register(poll, persistent=True)
+    return queue.submit(job)
+
+
+def poll() -> float | None:
+    """One turn of the timer. Returns the seconds until the next, or None when all is done."""
+    rendering = moments.is_rendering()
+    changed = queue.step(start=not rendering)
+    obstacle = moments.obstacle()
+    for job in list(queue.jobs.values()):
+        if rendering and not job.ended and job is not queue.running:
+            changed |= _say(job, "Waiting for the render")
+        elif job.results and job.undo_step and obstacle:
+            changed |= job.ended and _say(job, f"Ready: waiting for {obstacle}")
+        elif job.results or job.ended:
+            if queue.deliver(job) and job.undo_step:
+                bpy.ops.ed.undo_push(message=job.undo_step)
+            changed = True
+            break  # One result a turn, so that the window is drawn between them.
+    if changed:
+        redraw()
+    idle = queue.client and not queue.running
+    if idle and (
+        rendering or (not queue.jobs and time.monotonic() > queue.last_used + idle_seconds())
+    ):
+        queue.stop()
+    if queue.client and queue.client.mid_frame:
+        return 0.0
+    if queue.jobs or queue.running:
+        return POLL_SECONDS
+    return IDLE_POLL_SECONDS if queue.client else None
+
+
+def redraw() -> None:
+    for window in bpy.context.window_manager.windows:
+        for area in window.screen.areas:
+            if area.type in {"NODE_EDITOR", "PROPERTIES", "PREFERENCES"}:
+                area.tag_redraw()
+
+
+def _say(job: Job, stage: str) -> bool:
+    new, job.progress = job.progress.stage != stage, Progress(stage, int(job.ended), 1)
+    return new
+
+
+@bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
+def _make_room(*_: object) -> None:
+    """Called on the render's thread, so it only ends the process. The timer tidies up."""
+    if (client := queue.client) and not queue.running:
+        client.dismiss()
+
+
+@bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
+def _forget_file(*_: object) -> None:
+    """Set-up goes on, as it belongs to no file."""
+    for job in [job for job in queue.jobs.values() if job.target]:
+        queue.cancel(job)
+    queue.notices = [notice for notice in queue.notices if not notice.target]
+
+
+def register() -> None:
+    bpy.app.handlers.load_pre.append(_forget_file)
+    bpy.app.handlers.render_init.append(_make_room)
+
+
+def unregister() -> None:
+    bpy.app.handlers.load_pre.remove(_forget_file)
+    bpy.app.handlers.render_init.remove(_make_room)
+    if bpy.app.timers.is_registered(poll):
+        bpy.app.timers.unregister(poll)
+    queue.jobs.clear()
+    queue.notices.clear()
+    queue.stop()

@@ -1,0 +1,1 @@
+"""The node groups that the material is made of. They hold only stock nodes."""

@@ -1,0 +1,145 @@
+"""Node groups written as formulas."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import bpy
+
+# The custom property by which a group is found again, whatever it has been renamed to.
+MARK = "matsmith"
+COLUMN, ROW = 200, 190
+
+Operand = Any  # A Value, a number or three numbers.
+
+
+class Value:
+    """An output socket. Arithmetic on it adds Math or Vector Math nodes."""
+
+    def __init__(self, graph: "Graph", socket: bpy.types.NodeSocket) -> None:
+        self.graph, self.socket = graph, socket
+
+    def do(self, operation: str, *others: Operand) -> "Value":
+        """Numbers among vectors are repeated on each axis."""
+        operands = (self, *others)
+        if not any(map(_is_vector, operands)):
+            return self.graph.node("ShaderNodeMath", *operands, operation=operation)[0]
+        vectors = ((each,) * 3 if isinstance(each, int | float) else each for each in operands)
+        outputs = self.graph.node("ShaderNodeVectorMath", *vectors, operation=operation)
+        return outputs[int(operation in ("DOT_PRODUCT", "LENGTH", "DISTANCE"))]
+
+    def __add__(self, other: Operand) -> "Value":
+        return self.do("ADD", other)
+
+    def __sub__(self, other: Operand) -> "Value":
+        return self.do("SUBTRACT", other)
+
+    def __mul__(self, other: Operand) -> "Value":
+        return self.do("MULTIPLY", other)
+
+    def __truediv__(self, other: Operand) -> "Value":
+        return self.do("DIVIDE", other)
+
+    def __neg__(self) -> "Value":
+        return self * -1
+
+    def __matmul__(self, other: Operand) -> "Value":
+        return self.do("DOT_PRODUCT", other)
+
+    def __gt__(self, other: Operand) -> "Value":
+        return self.do("GREATER_THAN", other)
+
+    def length(self) -> "Value":
+        return self.do("LENGTH")
+
+    def unit(self) -> "Value":
+        return self.do("NORMALIZE")
+
+    def across(self, normal: "Value") -> "Value":
+        """The part that lies in the plane of a unit normal."""
+        return self - normal * (self @ normal)
+
+    def sign(self) -> "Value":
+        """-1 or 1, and never 0."""
+        return (self > 0).do("MULTIPLY_ADD", 2, -1)
+
+    def towards(self, other: Operand, share: Operand) -> "Value":
+        return (-self + other).do("MULTIPLY_ADD", share, self)
+
+    def xyz(self) -> list["Value"]:
+        return list(self.graph.node("ShaderNodeSeparateXYZ", self).values())[:3]
+
+
+def _is_vector(operand: Operand) -> bool:
+    if isinstance(operand, Value):
+        return operand.socket.type in ("VECTOR", "RGBA")
+    return isinstance(operand, tuple)
+
+
+class Graph:
+    def __init__(self, tree: bpy.types.NodeTree) -> None:
+        self.tree = tree
+        self._inputs = tree.nodes.new("NodeGroupInput")
+        self._outputs = tree.nodes.new("NodeGroupOutput")
+        self._columns: dict[str, int] = defaultdict(int)
+        self._heights = defaultdict(int, {0: 1})
+
+    def input(self, name: str, kind: str, default: object = None, **settings: object) -> Value:
+        socket = self.tree.interface.new_socket(name, socket_type=f"NodeSocket{kind}")
+        for key, value in settings.items():
+            setattr(socket, key, value)
+        if default is not None:
+            socket.default_value = default
+        return Value(self, self._inputs.outputs[name])
+
+    def output(self, name: str, value: Value, kind: str = "Vector") -> None:
+        self.tree.interface.new_socket(name, in_out="OUTPUT", socket_type=f"NodeSocket{kind}")
+        self.tree.links.new(value.socket, self._outputs.inputs[name])
+        self._outputs.location = (max(self._heights) + 1) * COLUMN, 0
+
+    def node(self, kind: str, *operands: Operand, **settings: Any) -> dict[int | str, Value]:
+        """Operands fill the inputs in order. A capitalised setting names an input.
+
+        Returns the outputs, by place and by name.
+        """
+        node = self.tree.nodes.new(kind)
+        named = {k.replace("_", " "): settings.pop(k) for k in [*settings] if k[0].isupper()}
+        for key, value in settings.items():
+            setattr(node, key, value)
+        column = 1
+        for key, operand in [*enumerate(operands), *named.items()]:
+            if isinstance(operand, Value):
+                self.tree.links.new(operand.socket, node.inputs[key])
+                column = max(column, self._columns[operand.socket.node.name] + 1)
+            else:
+                node.inputs[key].default_value = operand
+        node.location, node.select = (column * COLUMN, -self._heights[column] * ROW), False
+        self._columns[node.name] = column
+        self._heights[column] += 1
+        outputs = [Value(self, socket) for socket in node.outputs]
+        return {**dict(enumerate(outputs)), **{o.socket.name: o for o in outputs}}
+
+    def vector(self, x: Operand, y: Operand, z: Operand = 0) -> Value:
+        return self.node("ShaderNodeCombineXYZ", x, y, z)[0]
+
+
+def group(
+    name: str, kind: str = "ShaderNodeTree"
+) -> Callable[[Callable[[Graph], None]], Callable[[], bpy.types.NodeTree]]:
+    """Turns a function that builds a group into one that returns it, built once for each file."""
+
+    def decorate(build: Callable[[Graph], None]) -> Callable[[], bpy.types.NodeTree]:
+        @wraps(build)
+        def find() -> bpy.types.NodeTree:
+            for tree in bpy.data.node_groups:
+                if tree.get(MARK) == name and not tree.library:
+                    return tree
+            tree = bpy.data.node_groups.new(f"Matsmith {name}", kind)
+            tree[MARK] = name
+            build(Graph(tree))
+            return tree
+
+        return find
+
+    return decorate

@@ -1,0 +1,115 @@
+"""What the operators share."""
+
+from typing import Any
+
+import bpy
+
+from matsmith.contract.errors import MatsmithError
+from matsmith.contract.recipe import DEFAULT_MODEL
+
+from ...jobs import launching, upkeep
+from ...jobs.queue import Job, queue
+from ...material import variants
+from ...material.target import Target, refusal
+from .. import choices, preferences, widgets
+
+ONCE = {"SKIP_SAVE", "HIDDEN"}
+
+
+def no_variant(context: bpy.types.Context) -> str | None:
+    if reason := refusal(context.object):
+        return reason
+    return None if variants.active(context.object.active_material) else "Generate a draft first"
+
+
+def busy(context: bpy.types.Context) -> str | None:
+    return (
+        "This material has a job running" if queue.job_for(Target.active(context.object)) else None
+    )
+
+
+class Button:
+    """A disabled one says why, and a known failure is one line."""
+
+    @classmethod
+    def obstacle(cls, context: bpy.types.Context) -> str | None:
+        return no_variant(context)
+
+    @classmethod
+    def poll(cls: Any, context: bpy.types.Context) -> bool:
+        if reason := cls.obstacle(context):
+            cls.poll_message_set(reason)
+        return not reason
+
+    def execute(self: Any, context: bpy.types.Context) -> set[str]:
+        try:
+            self.run(context)
+        except MatsmithError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        return {"FINISHED"}
+
+
+class Queued(Button):
+    """No operator of this kind has the UNDO option, as the step is pushed when a result lands."""
+
+    def given(self: Any) -> dict[str, Any]:
+        names = (name for name in self.properties.bl_rna.properties.keys() if name != "rna_type")  # noqa: SIM118
+        found = {n: getattr(self, n) for n in names if self.properties.is_property_set(n)}
+        return found | (choices.for_model(found["model"]) if "model" in found else {})
+
+    @property
+    def clicked(self: Any) -> bool:
+        return bool(self.options.is_invoke and not bpy.app.background)
+
+    def start(self, context: bpy.types.Context) -> list[Job]:
+        raise NotImplementedError
+
+    def run(self: Any, context: bpy.types.Context) -> None:
+        jobs, errors = self.start(context), []
+        for job in [] if self.clicked else jobs:
+            try:
+                queue.wait(job)
+            except MatsmithError as error:
+                errors.append(str(error))
+            if job.remark:
+                self.report({"INFO"}, job.remark)
+        if errors:
+            raise MatsmithError(errors[0])
+
+
+class Working(Queued):
+    """Needs the worker. A click first shows what would have to be downloaded, if anything."""
+
+    def models(self, context: bpy.types.Context) -> list[str]:
+        """Those that the job would run."""
+        return []
+
+    def jobs(self, context: bpy.types.Context) -> list[Job]:
+        raise NotImplementedError
+
+    def unagreed(self, context: bpy.types.Context) -> list[str]:
+        try:
+            return [model for model in self.models(context) if upkeep.needs_consent(model)]
+        except MatsmithError:
+            return []  # Running gives the reason.
+
+    def invoke(self: Any, context: bpy.types.Context, _: bpy.types.Event) -> set[str]:
+        if not (upkeep.is_first_time() or self.unagreed(context)):
+            return self.execute(context)
+        return context.window_manager.invoke_props_dialog(
+            self, width=460, title="Set Up Matsmith", confirm_text="Download"
+        )
+
+    def draw(self: Any, context: bpy.types.Context) -> None:
+        widgets.draw_terms(self.layout, self.unagreed(context))
+
+    def start(self, context: bpy.types.Context) -> list[Job]:
+        # A script agrees to the default model and to one that it names, but not to the file's.
+        named = self.given().get("custom_model")
+        for model in self.unagreed(context):
+            if self.clicked or model in (DEFAULT_MODEL, named):
+                preferences.agree_to(model)
+        may_set_up = self.clicked or not upkeep.is_first_time()
+        first = [upkeep.set_up()] if launching.needs_set_up() and may_set_up else []
+        return first + self.jobs(context)

@@ -1,0 +1,162 @@
+"""The buttons that give the worker a job for a material."""
+
+from typing import cast
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
+
+from matsmith.contract.errors import InputError
+from matsmith.contract.recipe import Operation
+
+from ...jobs import drafts, finishing
+from ...jobs.queue import Job, queue
+from ...material.target import Target, refusal
+from .. import choices, properties
+from .base import ONCE, Button, Working, busy, no_variant
+
+
+class Modelled(Working):
+    model: StringProperty(
+        description="stablematerials, starter, a folder or a hub id", options=ONCE
+    )
+
+    @classmethod
+    def obstacle(cls, context: bpy.types.Context) -> str | None:
+        return no_variant(context) or busy(context)
+
+    def models(self, context: bpy.types.Context) -> list[str]:
+        return [choices.model_of(choices.of(choices.settings_of(context)) | self.given())]
+
+
+class Drafting(Modelled):
+    operation = "generate"
+
+    quality: EnumProperty(items=properties.QUALITIES, options=ONCE)
+    negative: StringProperty(description="What to avoid, at full quality", options=ONCE)
+    seed: IntProperty(description="Default: the panel's", options=ONCE)
+    variants: IntProperty(description="From 1 to 8. Default: 1", options=ONCE)
+    strength: FloatProperty(description="From 0 to 1. Default: the panel's", options=ONCE)
+
+    def jobs(self, context: bpy.types.Context) -> list[Job]:
+        given = ({} if self.clicked else {"variants": 1}) | self.given()
+        target, settings = Target.active(context.object), choices.settings_of(context)
+        return [drafts.generate(target, settings, given, cast(Operation, self.operation))]
+
+
+class Generate(Drafting, bpy.types.Operator):
+    """Make tileable materials from the prompt, and put the first on the active slot"""
+
+    bl_idname = "matsmith.generate"
+    bl_label = "Generate"
+
+    prompt: StringProperty(description="Default: the panel's", options=ONCE)
+    image: StringProperty(description="A photo's path, or an image's name", options=ONCE)
+    photo_mode: EnumProperty(items=properties.PHOTO_MODES, options=ONCE)
+
+    @classmethod
+    def obstacle(cls, context: bpy.types.Context) -> str | None:
+        return refusal(context.object) or busy(context)
+
+
+class Vary(Drafting, bpy.types.Operator):
+    """Make variants that are like the active one"""
+
+    bl_idname = "matsmith.vary"
+    bl_label = "More Like This"
+    operation = "vary"
+
+
+class Restyle(Drafting, bpy.types.Operator):
+    """Keep the active variant's layout, and give it the look of the prompt above"""
+
+    bl_idname = "matsmith.restyle"
+    bl_label = "Restyle"
+    operation = "restyle"
+
+    prompt: StringProperty(description="Default: the panel's", options=ONCE)
+
+
+class Fill(Modelled, bpy.types.Operator):
+    """Make a draft for each material of the selected objects whose prompt has none yet"""
+
+    bl_idname = "matsmith.fill"
+    bl_label = "Fill Selected Objects"
+
+    @classmethod
+    def obstacle(cls, context: bpy.types.Context) -> str | None:
+        return None if context.selected_objects else "Select the objects first"
+
+    def models(self, context: bpy.types.Context) -> list[str]:
+        panel, given = choices.settings_of(context), self.given()
+        each = (m.matsmith for m in drafts.unfilled(context.selected_objects))
+        wanted = (choices.of(s) | drafts.inherited_model(s, panel) | given for s in each)
+        return sorted(set(map(choices.model_of, wanted)))
+
+    def jobs(self, context: bpy.types.Context) -> list[Job]:
+        jobs = drafts.fill(context.selected_objects, choices.settings_of(context), self.given())
+        if not jobs:
+            raise InputError("No material of the selected objects has a prompt without a draft.")
+        return jobs
+
+
+class Bake(Modelled, bpy.types.Operator):
+    """Enlarge the active variant and add fine detail. Its draft stays in the file"""
+
+    bl_idname = "matsmith.bake"
+    bl_label = "Bake"
+
+    size: IntProperty(description="The longer side, in pixels. Default: the panel's", options=ONCE)
+    detail: FloatProperty(description="From 0 to 1. Default: the panel's", options=ONCE)
+    external: BoolProperty(description="Save beside the .blend. Default: the panel's", options=ONCE)
+
+    def jobs(self, context: bpy.types.Context) -> list[Job]:
+        material = context.object.active_material
+        return [finishing.bake(material, self.given(), ask_if_slow=self.clicked)]
+
+
+class Export(Working, bpy.types.Operator):
+    """Write the maps that the material shows, with its adjustments flattened in"""
+
+    bl_idname = "matsmith.export"
+    bl_label = "Export"
+
+    preset: EnumProperty(items=properties.PRESET_ITEMS, options=ONCE)
+    folder: StringProperty(description="Default: the panel's", options=ONCE)
+    overwrite: BoolProperty(description="Default: the panel's", options=ONCE)
+
+    def jobs(self, context: bpy.types.Context) -> list[Job]:
+        return [finishing.export(context.object.active_material, self.given())]
+
+
+class MarkAsset(Working, bpy.types.Operator):
+    """Put the material in the Asset Browser, with a preview, its prompt and tags"""
+
+    bl_idname = "matsmith.mark_asset"
+    bl_label = "Mark as Asset"
+
+    def jobs(self, context: bpy.types.Context) -> list[Job]:
+        return [finishing.mark_asset(context.object.active_material)]
+
+
+class Cancel(Button, bpy.types.Operator):
+    """Stop the job. Variants that have already arrived stay"""
+
+    bl_idname = "matsmith.cancel"
+    bl_label = "Cancel"
+
+    job: IntProperty(description="Its number, or -1 for all. Default: the slot's", options=ONCE)
+
+    @classmethod
+    def obstacle(cls, _: bpy.types.Context) -> str | None:
+        return None if queue.jobs else "No job is running"
+
+    def run(self, context: bpy.types.Context) -> None:
+        mine = context.object and queue.job_for(Target.active(context.object))
+        chosen = queue.jobs.get(self.job) if self.job else mine
+        # With nothing set up, what waits for the set-up has no worker to go to.
+        everything = self.job < 0 or (chosen and chosen.kind == "install")
+        for job in list(queue.jobs.values()) if everything else filter(None, [chosen]):
+            queue.cancel(job)
+
+
+CLASSES = (Generate, Vary, Restyle, Fill, Bake, Export, MarkAsset, Cancel)

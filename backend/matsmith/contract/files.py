@@ -1,0 +1,46 @@
+"""The artist's files: reading a photo, and writing a set whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from matsmith.contract.errors import InputError
+from matsmith.contract.limits import MAX_IMAGE_BYTES
+
+
+def read_photo(file: Path) -> bytes:
+    try:
+        if file.stat().st_size > MAX_IMAGE_BYTES:
+            raise InputError(f"{file} is over {MAX_IMAGE_BYTES // 10**6} MB.")
+        return file.read_bytes()
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}.") from error
+
+
+def check_free(folder: Path, names: Iterable[str], *, overwrite: bool) -> None:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file, so the maps cannot go in it.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"{nearest} is read-only.")
+    for name in names:
+        if (folder / name).parent != folder or name == "..":
+            raise InputError(f"{name!r} is not a file name.")
+        if not overwrite and (folder / name).exists():
+            raise InputError(
+                f"{folder / name} already exists. Choose another folder or name, or overwrite it."
+            )
+
+
+def write_files(folder: Path, files: Mapping[str, bytes], *, overwrite: bool) -> list[Path]:
+    """Every file is written aside first, so that a full disk leaves the folder as it was."""
+    check_free(folder, files, overwrite=overwrite)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".matsmith") as staging:
+            for name, data in files.items():
+                Path(staging, name).write_bytes(data)
+            return [Path(staging, name).replace(folder / name) for name in files]
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror}.") from error

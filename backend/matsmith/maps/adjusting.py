@@ -1,0 +1,63 @@
+"""Flattens adjustments into a material's pixels."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from matsmith.contract.adjustments import Adjustments, Level, Levels, Tint
+from matsmith.contract.record import MAPS
+from matsmith.maps import surface
+from matsmith.maps.colour import to_linear, to_srgb
+from matsmith.maps.material import Material
+from matsmith.maps.surface import Map
+
+BAND = 16  # Rows at a time, which stay in the cache.
+
+
+def apply_levels(material: Material, levels: Levels) -> Material:
+    basecolor, normal = material.basecolor, material.normal
+    if levels.basecolor != Tint():
+        matrix = np.column_stack([levels.basecolor.scale, levels.basecolor.offset])
+        basecolor = np.empty_like(basecolor)
+        for top in range(0, len(basecolor), BAND):
+            linear = to_linear(material.basecolor[top : top + BAND])
+            basecolor[top : top + BAND] = to_srgb(cv2.transform(linear, matrix))
+    if levels.slope != 1:
+        right, up = surface.slopes(normal * 2 - 1)
+        normal = surface.normals_from_slopes(right * levels.slope, up * levels.slope) * 0.5 + 0.5
+    return replace(
+        material,
+        basecolor=basecolor,
+        normal=normal,
+        roughness=_level(material.roughness, levels.roughness),
+        metallic=_level(material.metallic, levels.metallic),
+        fitted_depth=material.depth,
+        fitted_statistics=None,
+    )
+
+
+def quarter_turns(adjustments: Adjustments) -> int | None:
+    """`None` for any other angle, at which turned pixels would no longer tile."""
+    turns = adjustments.rotation / 90
+    return round(turns) % 4 if abs(turns - round(turns)) < 1e-4 else None
+
+
+def turn(material: Material, turns: int) -> Material:
+    """Anticlockwise by quarter turns, the normals' directions included."""
+    for _ in range(turns):
+        width, height = material.size
+        maps = {role: np.rot90(getattr(material, role)) for role in MAPS}
+        x, y, z = np.moveaxis(maps["normal"], 2, 0)
+        maps["normal"] = np.dstack([1 - y, x, z])
+        material = Material(
+            **maps,
+            recipe=material.recipe,
+            model=material.model,
+            fitted_depth=material.depth * width / height,
+        )
+    return material
+
+
+def _level(values: Map, level: Level) -> Map:
+    return values if level == Level() else (values * level.scale + level.offset).clip(0, 1)
