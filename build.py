@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from buildlib import environments, package, system
@@ -28,15 +29,24 @@ def demo(options: argparse.Namespace) -> None:
 
 def test(_: argparse.Namespace) -> None:
     backend = environments.backend()
+    variables = environments.test_tools(backend) | environments.local_wheels()
+    variables["MATSMITH_WORKER"] = environments.worker_command(backend)
+    variables["OMP_NUM_THREADS"] = str(max((os.cpu_count() or 1) // 2, 1))
     run(backend, "-m", "ruff", "check")
     run(backend, "-m", "ruff", "format", "--check")
-    run(backend, "-m", "mypy")
-    run(backend.with_name("lint-imports"))
-    run(backend, "-m", "pytest", "tests/backend")
-    variables = {"MATSMITH_WORKER": environments.worker_command(backend)}
-    if blender := system.windowed_blender():
-        variables["MATSMITH_BLENDER"] = blender
-    run(environments.bpy(), "-m", "pytest", "tests/addon", **variables)
+
+    def check_backend() -> None:
+        run(backend, "-m", "mypy")
+        run(backend.with_name("lint-imports"))
+        run(backend, "-m", "pytest", "-q", "tests/backend", **variables)
+
+    def check_addon() -> None:
+        python, blender = environments.bpy(), system.windowed_blender() or ""
+        run(python, "-m", "pytest", "-q", "tests/addon", MATSMITH_BLENDER=blender, **variables)
+
+    with ThreadPoolExecutor() as pool:
+        for half in [pool.submit(check_backend), pool.submit(check_addon)]:
+            half.result()
 
 
 def gpu(options: argparse.Namespace) -> None:

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import venv
@@ -12,6 +13,7 @@ from buildlib import system
 from buildlib.shell import ROOT, WORK, run
 
 CONSTRAINTS = ROOT / "constraints.txt"
+GLTF_VALIDATOR = "gltf-validator@2.0.0-dev.3.10"
 # Each bpy wheel exists for one Python.
 BPY_FOR_PYTHON = {"3.11": "4.5.18", "3.13": "5.2.6"}
 
@@ -55,6 +57,23 @@ def environment(folder: Path, *requirements: object, python: str = sys.executabl
 
 def backend() -> Path:
     return environment(ROOT / ".venv", "-c", CONSTRAINTS.name, "--editable", ".", "--group", "dev")
+
+
+def test_tools(python: Path) -> dict[str, str]:
+    """The Khronos validator and open_clip, each apart. Returns the variables that point to them.
+
+    open_clip brings torchvision, which has to match the build of torch or it breaks transformers.
+    """
+    clip = map(pinned, ("open-clip-torch", "torchvision", "timm", "ftfy", "wcwidth"))
+    uv("pip", "install", "--python", python, "--target", WORK / "clip", "--no-deps", *clip)
+    found = {"MATSMITH_OPEN_CLIP": str(WORK / "clip")}
+    if not shutil.which("npm"):
+        system.install("npm")
+    if npm := shutil.which("npm"):
+        options = ["--silent", "--no-save", "--no-audit", "--prefix", WORK / "gltf"]
+        run(npm, "install", *options, GLTF_VALIDATOR)
+        found["MATSMITH_GLTF_VALIDATOR"] = str(WORK / "gltf/node_modules/gltf-validator")
+    return found
 
 
 def bpy() -> Path:

@@ -54,12 +54,14 @@ def turn_on(material: bpy.types.Material, budget: int) -> int:
         versions.set_modifier_inputs(modifier, {"Level": level, "UV Map": uv_map})
     wiring.wire_displacement(Tree(material), displaced=True)
     material.displacement_method = "DISPLACEMENT"  # The normal map already holds the fine relief.
+    wiring.follow_method(material)
     return total
 
 
 def turn_off(material: bpy.types.Material) -> None:
     wiring.wire_displacement(Tree(material), displaced=False)
     material.displacement_method = "BUMP"
+    wiring.follow_method(material)
     for obj in surface.wearers(material):
         needed = any(s.material and wiring.is_displaced(s.material) for s in obj.material_slots)
         if (modifier := modifier_of(obj)) and not (needed or obj.library):

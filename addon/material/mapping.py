@@ -30,6 +30,7 @@ def begin(tree: Tree) -> None:
         inputs["UV Lengths"].default_value = found[0].lengths
     dense = found and not boxed and all(each.displaceable for each in found)
     tree.material.displacement_method = "BOTH" if dense else "BUMP"
+    wiring.follow_method(tree.material)
 
 
 def choose(material: bpy.types.Material, mapping: str) -> None:
@@ -62,8 +63,11 @@ def measure_changed() -> float | None:
 @bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
 def _notice(_: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     for update in depsgraph.updates:
-        if isinstance(obj := update.id.original, bpy.types.Object) and surface.is_stale(obj):
-            _changed.add(obj.session_uid)
+        block = update.id.original
+        if isinstance(block, bpy.types.Object) and surface.is_stale(block):
+            _changed.add(block.session_uid)
+        elif isinstance(block, bpy.types.Material) and not block.library:
+            wiring.follow_method(block)
     if not _changed:
         return
     if bpy.app.background:  # No timer will fire, and no tool is running.

@@ -15,6 +15,7 @@ LABELS = {
     "height": "Height",
 }
 OTHER_SIDES = (" X", " Y")
+METHOD = "matsmith_method"
 
 
 def is_boxed(material: bpy.types.Material) -> bool:
@@ -60,6 +61,7 @@ def wire(tree: Tree, *, boxed: bool) -> None:
         _take_outputs(tree)
     if unseen or changed or "displacement" in tree.new:
         wire_displacement(tree, displaced=is_displaced(material))
+        follow_method(material)
     if "basecolor" in tree.new:
         tree.nodes.active = tree.node("basecolor")  # What Solid view shows as the texture.
 
@@ -101,6 +103,16 @@ def _take_outputs(tree: Tree) -> None:
         tree.links.new(tree.node("shader").outputs["BSDF"], output.inputs["Surface"])
         for link in output.inputs["Displacement"].links:
             tree.links.remove(link)
+
+
+def follow_method(material: bpy.types.Material) -> None:
+    """As a mere bump the height would cost render time, and shift Cycles' shading by a few percent.
+
+    It acts only when the method changes, so the artist can still mute or unmute the node.
+    """
+    node, method = find(material, "displacement"), material.displacement_method
+    if node and node.get(METHOD) != method:
+        node[METHOD], node.mute = method, method == "BUMP"
 
 
 def wire_displacement(tree: Tree, *, displaced: bool) -> None:

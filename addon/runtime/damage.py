@@ -1,25 +1,41 @@
-"""A script: prints the packages of an environment whose files no longer match their hashes."""
+"""A script: given an environment and uv's cache, prints the packages that are damaged.
+
+uv links one copy of each file into its cache and into every environment, and would link it again.
+So the damaged files are also deleted from the cache.
+"""
 
 import base64
+import csv
 import hashlib
 import sys
-from importlib import metadata
+from collections.abc import Iterator
 from pathlib import Path
 
 
-def is_intact(file: metadata.PackagePath) -> bool:
-    if not file.hash:
-        return True
-    try:
-        with Path(file.locate()).open("rb") as stream:
-            digest = hashlib.file_digest(stream, file.hash.mode).digest()
-    except OSError:
-        return False
-    return base64.urlsafe_b64encode(digest).decode().rstrip("=") == file.hash.value
+def damaged_files(record: Path) -> Iterator[Path]:
+    for name, listed, _ in csv.reader(record.read_text("utf-8").splitlines()):
+        file, (kind, _, wanted) = record.parent.parent / name, listed.partition("=")
+        if not wanted or file.suffix == ".pyc":
+            continue
+        try:
+            with file.open("rb") as stream:
+                digest = hashlib.file_digest(stream, kind).digest()
+        except OSError:
+            digest = b""
+        if base64.urlsafe_b64encode(digest).decode().rstrip("=") != wanted:
+            yield file
+
+
+def main(environment: Path, cache: Path) -> None:
+    inodes = set()
+    for record in environment.glob("[Ll]ib/**/site-packages/*.dist-info/RECORD"):
+        if files := list(damaged_files(record)):
+            inodes |= {file.stat().st_ino for file in files if file.exists()}
+            print(record.parent.name.partition("-")[0])
+    for file in list(cache.rglob("*")) if inodes else ():
+        if file.is_file() and file.stat().st_ino in inodes:
+            file.unlink()
 
 
 if __name__ == "__main__":
-    for pattern in ("lib/*/site-packages", "Lib/site-packages"):
-        for folder in Path(sys.argv[1]).glob(f"{pattern}/*.dist-info"):
-            if not all(map(is_intact, metadata.PathDistribution(folder).files or ())):
-                print(folder.name.partition("-")[0])
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

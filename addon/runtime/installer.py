@@ -57,7 +57,6 @@ class Installer:
         uv = [unpack_uv(home), *([] if online else ["--offline"])]
         python = _find_python(partial(run, "Getting Python", *uv, "python"))
         if repair:
-            # The cache's files are the environment's own, by hard link, so they share its damage.
             self._drop_damaged(home, partial(run, "Checking the packages"), uv, online)
         home.receipt.unlink(missing_ok=True)
         _delete(home.environment)
@@ -67,7 +66,7 @@ class Installer:
             indexed = build.backend and not os.environ.get("UV_FIND_LINKS")
             # uv splits the path of a constraints file at spaces.
             shutil.copyfile(CONSTRAINTS, home.root / "tools/constraints.txt")
-            install = [*uv, "pip", "install", "--python", home.python, "--compile-bytecode"]
+            install = [*uv, "pip", "install", "--python", home.python]
             install += ["--constraints", "tools/constraints.txt", wheel("matsmith")]
             install += [f"--torch-backend={build.backend}"] if indexed else []
             self.tools.run(home, list(install), _meter(home, build, report))
@@ -92,10 +91,10 @@ class Installer:
         self, home: Home, run: Callable[..., str], uv: list[object], online: bool
     ) -> None:
         script = Path(__file__).with_name("damage.py")
-        if damaged := run(sys.executable, "-I", script, home.environment).split():
+        if damaged := run(sys.executable, "-I", script, home.environment, home.root / "packages").split():
+            run(*uv, "cache", "clean", *damaged)
             if not online:
                 raise MatsmithError(f"{damaged[0]} is damaged. Allow online access to replace it.")
-            run(*uv, "cache", "clean", *damaged)
 
 
 def _find_python(uv_python: Callable[..., str]) -> str:

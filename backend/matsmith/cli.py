@@ -230,6 +230,32 @@ def train(
 
 
 @app.command()
+def evaluate(
+    out: Annotated[Path, typer.Option(help="The folder for the table and the sheets.")],
+    model: Model = DEFAULT_MODEL,
+    data: Annotated[Path | None, typer.Option(help="The library that it was trained on.")] = None,
+    index: Annotated[Path | None, typer.Option(help="That library's CSV.")] = None,
+    clip: Annotated[str | None, typer.Option(help="An open_clip model, such as ViT-L-14.")] = None,
+    clip_weights: Annotated[str | None, typer.Option(help="Its weights' tag or file.")] = None,
+    device: Device = None,
+    precision: Precision = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Measure a checkpoint on 80 prompts, and against a library."""
+    from matsmith.engine.engine import Engine
+    from matsmith.evaluation import report
+    from matsmith.evaluation.clip import Judge
+    from matsmith.maps.library import list_sets, split
+
+    engine = Engine(model, device, precision)
+    library = split(list_sets(data, index)) if data else None
+    judge = Judge(clip, clip_weights, engine.networks.device) if clip else None
+    with _progress_bar() as progress:
+        table = report.evaluate(engine, library, judge, out, progress, overwrite=overwrite)
+    print(table, end="")
+
+
+@app.command()
 def worker(device: Device = None, precision: Precision = None) -> None:
     """Serve Blender over stdin and stdout."""
     from matsmith.contract.serving import serve

@@ -126,7 +126,7 @@ def test_a_texture_turned_90_degrees_shades_like_a_plane_turned(plane, tmp_path,
     assert np.abs(np.rot90(straight, -1) - plane_turned).mean() > 10 * error * plane_turned.mean()
 
 
-@pytest.mark.parametrize("turn", [(0, 0, 0), (math.pi / 2, 0, 0), (math.pi / 2, 0, -math.pi / 2)])
+@pytest.mark.parametrize("turn", [(0, 0, 0), (math.pi / 2, 0, 0), (math.pi / 2, 0, math.pi / 2)])
 def test_a_mesh_with_no_uvs_shades_like_one_with_them(plane, tmp_path, turn):
     plane.rotation_euler = turn
     bpy.ops.object.transform_apply()

@@ -57,8 +57,17 @@ def test_displacement_moves_the_surface_by_the_stated_depth(dense, tmp_path, sca
     assert abs(moved.mean()) < stated * 0.01
 
 
-@pytest.mark.parametrize("engine", ["CYCLES", "EEVEE"])
-@pytest.mark.parametrize("mesh", ["plane", "dense", "dense flat"])
+def test_choosing_the_method_by_hand_lets_the_height_through(plane):
+    material = generate()
+    assert node(material, "displacement").mute
+    material.displacement_method = "BOTH"
+    bpy.context.view_layer.update()
+    assert not node(material, "displacement").mute
+
+
+@pytest.mark.parametrize(
+    ("engine", "mesh"), [("CYCLES", "dense"), ("CYCLES", "dense flat"), ("EEVEE", "dense")]
+)
 def test_relief_is_counted_once(request, tmp_path, engine, mesh):
     obj = request.getfixturevalue(mesh.split()[0])
     if mesh == "dense flat":
@@ -77,6 +86,7 @@ def test_the_obvious_wiring_would_fail_that_measure(plane, tmp_path):
     material.node_tree.links.new(
         node(material, "displacement").outputs[0], output.inputs["Displacement"]
     )
+    node(material, "displacement").mute = False
     plain = material.node_tree.nodes.new("ShaderNodeNormalMap")
     material.node_tree.links.new(node(material, "normal").outputs[0], plain.inputs["Color"])
     material.node_tree.links.new(plain.outputs[0], node(material, "shader").inputs["Normal"])

@@ -1,10 +1,15 @@
 import copy
 import json
+import os
 import shutil
+import subprocess
+import sys
 
+import diffusers
 import numpy as np
 import pytest
 import torch
+import transformers
 from diffusers import AutoencoderKL
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,22 +21,24 @@ from matsmith.evaluation.seams import seam_ratio
 from matsmith.maps import surface
 from matsmith.maps.library import list_sets, split
 from matsmith.maps.resizing import resize
-from matsmith.training import autoencoder, colours, loop, views
-from matsmith.training.stages import train_checkpoint
+from matsmith.training import colours, loop, norms, views
+from matsmith.training.config import read_config
+from matsmith.training.run import Textures
+from matsmith.training.stages import STAGES, train_checkpoint
+from matsmith.training.unets import new_unet
 from tests.support.shared import shared
 
 TINY = """
 size = 64
-tiles_per_set = 4
-crop = 32
-phrases = 60
-networks.vae = { block_out_channels = [8, 8, 8], latent_channels = 6 }
+data = { tiles_per_set = 2, crops_per_set = 2, repaint_every = 2, textures_per_prompt = 1 }
+conditions.phrases = 60
+autoencoder = { crop = 32, encoders = "each map", critic_width = 4 }
+networks.vae = { block_out_channels = [8, 8, 8], latent_channels = 8 }
 networks.unet = { block_out_channels = [16, 16], cross_attention_dim = 16, time_embedding_dim = 16 }
+networks.unet_refiner.block_out_channels = [8, 8]
 [stages]
-""" + "".join(
-    f"{stage} = {{ steps = 4, batch = 2 }}\n"
-    for stage in ("autoencoder", "text", "image", "diffusion", "consistency")
-)
+""" + "".join(f"{stage} = {{ steps = 4, batch = 2 }}\n" for stage in STAGES if stage != "finetune")
+UNET = "unet/diffusion_pytorch_model.safetensors"
 
 
 @pytest.fixture(scope="module")
@@ -45,24 +52,48 @@ def library(tmp_path_factory):
     return root
 
 
-def test_a_run_resumes_to_the_same_weights_and_the_engine_runs_them(library, tmp_path, monkeypatch):
-    def train(out, *only):
-        train_checkpoint(library, tmp_path / out, None, library / "tiny.toml", list(only), "cpu")
+@pytest.fixture(scope="module")
+def train(library):
+    def train(out, *only, **options):
+        defaults = {"config": library / "tiny.toml", "textures": Textures(library / "grey_rock")}
+        train_checkpoint(library, out, only=list(only), device="cpu", **defaults | options)
+        return out
 
-    monkeypatch.setattr(loop, "SAVE_EVERY", 2)
-    train("whole")
-    engine = Engine(tmp_path / "whole", "cpu")
-    photo = library / "grey_rock/material_basecolor.png"
+    return train
+
+
+@pytest.fixture(scope="module")
+def whole(train, tmp_path_factory):
+    return train(tmp_path_factory.mktemp("runs") / "whole")
+
+
+def without(whole, out, stage):
+    return shutil.copytree(whole, out, ignore=shutil.ignore_patterns(f"{stage}.*"))
+
+
+def test_every_stage_runs_and_the_engine_runs_what_they_make(whole, library):
+    engine, photo = Engine(whole, "cpu"), library / "grey_rock/material_basecolor.png"
     for quality in ("draft", "full"):
         material = engine.generate(Recipe("red brick", quality=quality, steps=2), image=photo)
-        assert material.size == (64, 64)
-        assert material.basecolor.std() > 0
+        assert material.size == (64, 64) and material.basecolor.std() > 0
+    assert engine.checkpoint.has("unet_refiner") and engine.refine(material, 128).size == (128, 128)
+    logs = {f.stem: json.loads(f.read_text()) for f in (whole / "training").glob("*.jsonl")}
+    assert logs.keys() == STAGES.keys() - {"finetune"}
+    papers = {"pixel", "perceptual", "adversarial", "critic", "rendering", "kl"}
+    assert papers <= logs["autoencoder"].keys()
+    assert len(list((whole / "training").glob("*.png"))) == 5
 
-    shutil.copytree(
-        tmp_path / "whole",
-        tmp_path / "broken",
-        ignore=shutil.ignore_patterns("diffusion.*", "unet*"),
-    )
+
+def test_the_later_encoders_leave_the_decoder_as_it_was(whole):
+    first = torch.load(whole / "training/autoencoder.pt")["network"]["decoder.1.conv_out.weight"]
+    stored = load_file(whole / "vae/diffusion_pytorch_model.safetensors")
+    torch.testing.assert_close(stored["decoder.conv_out.weight"], first.half().contiguous())
+
+
+@pytest.mark.parametrize("stage", ["adversarial", "consistency"])
+def test_an_interrupted_run_resumes_to_the_same_weights(train, whole, tmp_path, monkeypatch, stage):
+    out = without(whole, tmp_path / "broken", stage)
+    train(out, "diffusion", *(["adversarial"] if stage == "consistency" else []))
     steps, step = [], loop.Optimiser.step
 
     def fail_on_the_third(*arguments):
@@ -70,26 +101,102 @@ def test_a_run_resumes_to_the_same_weights_and_the_engine_runs_them(library, tmp
         if len(steps) == 3:
             raise KeyboardInterrupt
 
+    monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
     monkeypatch.setattr(loop.Optimiser, "step", fail_on_the_third)
     with pytest.raises(KeyboardInterrupt):
-        train("broken", "diffusion")
-    train("broken", "diffusion")
+        train(out, stage)
+    train(out, stage)
     assert len(steps) == 5
-    weights = "unet/diffusion_pytorch_model.safetensors"
-    torch.testing.assert_close(
-        *(load_file(tmp_path / run / weights) for run in ("whole", "broken")), rtol=0, atol=0
+    file = UNET if stage == "adversarial" else UNET.replace("unet", "unet_lcm")
+    torch.testing.assert_close(load_file(whole / file), load_file(out / file), rtol=0, atol=0)
+
+
+def test_two_processes_share_a_stage(whole, library, tmp_path):
+    out = without(whole, tmp_path / "two", "diffusion")
+    (out / "training/tiles.npy").unlink()
+    launch = ["torch.distributed.run", "--master-addr=127.0.0.1", "--nproc-per-node=2", "-m"]
+    options = ["--out", out, "--config", library / "tiny.toml", "--stage", "diffusion"]
+    command = [sys.executable, "-m", *launch, "matsmith", "train", library, *options]
+    subprocess.run(command, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, check=True)
+    assert (out / "training/tiles.npy").read_bytes() == (whole / "training/tiles.npy").read_bytes()
+    assert json.loads((out / "training/diffusion.jsonl").read_text())["step"] == 4
+    assert load_file(out / UNET)["conv_out.weight"].abs().sum() > 0
+
+
+def test_textures_can_come_from_a_text_to_image_model(train, whole, miniature, tmp_path):
+    blocks = {"block_out_channels": (8,), "norm_num_groups": 4}
+    text = transformers.CLIPTextModel.from_pretrained(miniature / "text_encoder")
+    diffusers.StableDiffusionPipeline(
+        AutoencoderKL(**blocks),
+        text,
+        transformers.CLIPTokenizer.from_pretrained(miniature / "tokenizer"),
+        diffusers.UNet2DConditionModel(
+            16,
+            down_block_types=("DownBlock2D",),
+            up_block_types=("UpBlock2D",),
+            cross_attention_dim=text.config.hidden_size,
+            **blocks,
+        ),
+        diffusers.DDIMScheduler(steps_offset=1, clip_sample=False),
+        None,
+        None,
+        requires_safety_checker=False,
+    ).save_pretrained(tmp_path / "painter")
+    (tmp_path / "prompts.txt").write_text("coral\n\nsnake skin\n")
+    ignored = shutil.ignore_patterns("adversarial.*", "textures*", "texture-*")
+    out = shutil.copytree(whole, tmp_path / "run", ignore=ignored)
+    train(
+        out, "adversarial", textures=Textures(None, tmp_path / "painter", tmp_path / "prompts.txt")
     )
-    lines = (tmp_path / "broken/training/diffusion.jsonl").read_text().splitlines()
-    assert [json.loads(line)["step"] for line in lines] == [2, 4]
+    assert (out / "training/generated/000001.txt").read_text() == "snake skin"
+    assert np.load(out / "training/textures.npy").shape == (2, 2, 64, 64, 3)
+
+
+@pytest.mark.parametrize("config", ["finetune", "refiner"])
+def test_the_published_layout_takes_a_lora_and_a_refiner(train, miniature, tmp_path, config):
+    (tmp_path / "a.toml").write_text(
+        f'extends = "{config}"\nstages.{config} = {{ steps = 2, batch = 1, rate = 0.1 }}\n'
+        "data = { tiles_per_set = 1, crops_per_set = 1 }"
+    )
+    base = shutil.copytree(miniature, tmp_path / "base", copy_function=shutil.copyfile)
+    for part in ("unet", "unet_lcm"):  # A small native size keeps this quick.
+        settings = json.loads((base / part / "config.json").read_text())
+        (base / part / "config.json").write_text(json.dumps(settings | {"sample_size": 8}))
+    out = train(tmp_path / "out", config=tmp_path / "a.toml", base=str(base), textures=None)
+    assert Engine(out, "cpu").generate(Recipe("red brick", size=(128, 128))).size == (128, 128)
+    assert (out / "unet_refiner").is_dir() == (config == "refiner")
+    if config == "finetune":
+        changes = [
+            (load_file(out / file)[name] - load_file(base / file)[name])
+            for file in (UNET, UNET.replace("unet", "unet_lcm"))
+            for name in ["down_blocks.0.resnets.0.conv1.weight"]
+        ]
+        assert changes[0].abs().max() > 2e-3
+        torch.testing.assert_close(*changes, atol=5e-4, rtol=0)
+
+
+def test_the_papers_config_builds_networks_of_the_published_size():
+    config = read_config("paper")
+    with torch.device("meta"):
+        ours = new_unet(config.networks["unet"], 18, 64)
+        theirs = diffusers.UNet2DConditionModel.from_config(
+            json.loads(shared("reference/published/unet/config.json").read_text())
+        )
+    assert ours.num_parameters() == theirs.num_parameters()
+    assert (config.weights.unlabelled, config.conditions.drop_text) == (0.15, 0.75)
 
 
 def test_mistakes_are_refused_before_anything_is_trained(library, tmp_path):
     with pytest.raises(InputError, match="no stage 'vae'"):
         train_checkpoint(library, tmp_path / "a", only=["vae"])
-    with pytest.raises(InputError, match="needs the autoencoder stage"):
+    with pytest.raises(InputError, match="needs vae"):
         train_checkpoint(library, tmp_path / "a", only=["diffusion"])
     with pytest.raises(InputError, match="not empty"):
         train_checkpoint(library, tmp_path)
+    with pytest.raises(InputError, match="Give --base"):
+        train_checkpoint(library, tmp_path / "c", config="finetune")
+    with pytest.raises(InputError, match="needs --textures"):
+        train_checkpoint(library, tmp_path / "c", config="paper")
     (tmp_path / "bad.toml").write_text("sise = 3")
     with pytest.raises(InputError, match="sise"):
         train_checkpoint(library, tmp_path / "b", config=tmp_path / "bad.toml")
@@ -127,13 +234,14 @@ def test_a_cut_finds_the_pattern_and_wraps():
     assert seam_ratio(tiles, 1) < 1.25
 
 
-def test_mirroring_mirrors_the_surface_that_the_normals_describe():
+def test_flips_and_turns_move_the_surface_that_the_normals_describe():
     tile = resize(np.random.default_rng(0).random((8, 8, 8), np.float32), 63, 63) * 0.4 + 0.3
     relief = [
         surface.integrate(Material.from_channels(t).normal * 2 - 1)
-        for t in (tile, views.mirror(tile))
+        for t in (tile, views.mirror(tile), views.turn(tile, 1))
     ]
     np.testing.assert_allclose(relief[1], relief[0][:, ::-1], atol=1e-5)
+    np.testing.assert_allclose(relief[2], np.rot90(relief[0]), atol=1e-5)
 
 
 @given(st.sampled_from(sorted(colours.PALETTE)))
@@ -153,12 +261,12 @@ def test_preparing_the_autoencoder_for_the_engine_keeps_its_function():
     vae = AutoencoderKL(
         block_out_channels=(8, 16), norm_num_groups=1, mid_block_add_attention=False, **blocks
     )
-    autoencoder.initialise(vae)
+    norms.start_soft(vae)
     for weight in vae.parameters():
         weight += torch.randn_like(weight) * 0.05
     trained, x = copy.deepcopy(vae), torch.randn(4, 3, 16, 16)
-    autoencoder.restore_epsilon(vae)
-    autoencoder.standardise_latents(vae, x, torch.device("cpu"))
+    norms.set_epsilon(vae, norms.DIFFUSERS_EPSILON)
+    norms.standardise_latents(vae, vae.encode(x).latent_dist.mean)
     stock = AutoencoderKL.from_config(vae.config)
     stock.load_state_dict(vae.state_dict())
     torch.testing.assert_close(stock(x).sample, trained(x).sample, atol=1e-3, rtol=1e-3)

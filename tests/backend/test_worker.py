@@ -32,12 +32,12 @@ def link():
 def test_a_job_reports_progress_and_gives_the_engines_maps(link, starter):
     link.request(1, BRICK, model="starter")
     *progress, material, done = link.finish()
-    assert (material.kind, done.kind, done.job) == ("material", "done", 1)
-    steps = [m.body["done"] for m in progress if m.body["stage"] == "Generating"]
+    assert (material.kind, done.kind, done.job) == ("result", "done", 1)
+    steps = [m.body["done"] for m in progress if m.body.get("stage") == "Generating"]
     assert steps == [0, 1, 2, 3, 4, 5]
     expected = starter.generate(BRICK)
     assert Record.from_json(material.body["record"]) == expected.record
-    assert tuple(material.attachments) == MAPS
+    assert tuple(material.attachments) == (*MAPS, "thumbnail")
     height = np.asarray(Image.open(io.BytesIO(material.attachments["height"])))
     np.testing.assert_allclose(height / 65535, expected.height, atol=1e-5)
 
@@ -56,7 +56,7 @@ def test_cancel_stops_a_running_job_and_a_waiting_one(link):
         (3, "cancelled"),
         (4, "done"),
     ]
-    assert [sum(m.kind == "material" for m in job) for job in ends] == [0, 0, 2]
+    assert [sum(m.kind == "result" for m in job) for job in ends] == [0, 0, 2]
 
 
 def test_a_large_attachment_is_taken_in_while_a_job_runs(link):

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 MAIN = "1" * 40
+CUT_AT = 100_000
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -26,19 +27,24 @@ class Handler(BaseHTTPRequestHandler):
                 "X-Repo-Commit": MAIN if found[1] == "main" else found[1],
                 "ETag": f'"{hashlib.sha256(data).hexdigest()}"',
             }
-            self.reply(200, bytes(len(data)) if found[2] in hub.zeroed else data, headers)
+            data = bytes(len(data)) if found[2] in hub.zeroed else data
+            start = int(re.sub(r"\D", "", self.headers.get("Range", "0")))
+            hub.starts.append((found[2], start))
+            self.reply(206 if start else 200, data[start:], headers, hub.mishaps.get(found[2]))
         else:
             self.reply(404, b"not found")
 
     do_HEAD = do_GET
 
-    def reply(self, status, body, headers=()):
+    def reply(self, status, body, headers=(), mishap=None):
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **dict(headers)}.items():
             self.send_header(name, str(value))
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(body)
+            self.wfile.write(body[:CUT_AT] if mishap else body)
+            if mishap == "stall":
+                self.server.over.wait()
 
     def log_message(self, *_):
         pass
@@ -59,10 +65,12 @@ def serve(folder):
     hub.files = {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
     hub.files |= {"pipeline.py": b"raise SystemExit", "vae/weights.bin": b"a pickle"}
     hub.requests, hub.zeroed, hub.status = [], set(), 200
+    hub.starts, hub.mishaps, hub.over = [], {}, threading.Event()
     hub.url = f"http://127.0.0.1:{hub.server_port}"
     threading.Thread(target=hub.serve_forever, daemon=True).start()
     try:
         yield hub
     finally:
+        hub.over.set()
         hub.shutdown()
         hub.server_close()

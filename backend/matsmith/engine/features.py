@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from transformers import AutoModel, AutoTokenizer
 
+IMAGE_SIDE = 168
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -36,6 +37,8 @@ def embed_images(name: str, images: Tensor, device: torch.device) -> Tensor:
     model = AutoModel.from_pretrained(name).to(device)
     parts = []
     for part in images.split(16):
-        small = torch.nn.functional.interpolate(part, size=168, mode="bilinear", antialias=True)
+        small = torch.nn.functional.interpolate(
+            part, size=IMAGE_SIDE, mode="bilinear", antialias=True
+        )
         parts.append(model(imagenet(small).to(device)).pooler_output.cpu())
     return torch.nn.functional.normalize(torch.cat(parts))

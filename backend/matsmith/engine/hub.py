@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
+from urllib.parse import quote
 
 from filelock import FileLock, Timeout
-from huggingface_hub import constants, hf_hub_url
+from huggingface_hub import constants
 
 from matsmith.contract.errors import ModelError
 from matsmith.contract.progress import Listener, Progress
@@ -113,10 +114,13 @@ class Repository:
         files = [file for file in files if not (self.snapshot / file.path).is_file()]
         done, total = 0, sum(file.size for file in files)
         for file in files:
-            url = hf_hub_url(self.name, file.path, revision=self.revision)
+            url = self._url(file)
             report = _reporter(listen, Progress(stage, done, total))
             transfer.download(url, file, self.snapshot / file.path, report)
             done += file.size
+
+    def _url(self, file: Listed) -> str:
+        return f"{constants.ENDPOINT}/{self.name}/resolve/{self.revision}/{quote(file.path)}"
 
     def _listing(self, listen: Listener) -> dict[PurePosixPath, Listed]:
         def read() -> dict[PurePosixPath, Listed]:
@@ -139,7 +143,7 @@ class Repository:
 
     def _pin(self, file: Listed, listen: Listener) -> None:
         def ask() -> str:
-            url = hf_hub_url(self.name, file.path, revision=self.revision)
+            url = self._url(file)
             with transfer.request("HEAD", url) as reply:
                 commits = (
                     each.headers.get("X-Repo-Commit", "") for each in (*reply.history, reply)

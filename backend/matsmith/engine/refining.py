@@ -34,10 +34,18 @@ def unet_part(networks: Networks) -> str:
 class Refiner:
     """One job's refiner: a prompt's condition, and the networks that work under it."""
 
-    def __init__(self, networks: Networks, condition: Tensor, spare: list[float]) -> None:
+    def __init__(
+        self,
+        networks: Networks,
+        condition: Tensor,
+        spare: list[float],
+        part: str | None = None,
+        steps: int = STEPS,
+    ) -> None:
         self.networks, self.condition, self.spare = networks, condition, spare
         self.autoencoder = networks.autoencoder
-        self.denoiser = networks.denoiser(unet_part(networks), condition)
+        self.denoiser = networks.denoiser(part or unet_part(networks), condition)
+        self.steps = steps
         self.native: int = self.denoiser.config.sample_size
         habits = networks.checkpoint.habits
         self.guidance = habits.guidance
@@ -58,7 +66,7 @@ class Refiner:
         ]
         total = sum(
             len(self.vae_grid(shape)) * (ENCODE_COST + DECODE_COST)
-            + len(self.unet_grid(shape)) * STEPS * DENOISE_COST
+            + len(self.unet_grid(shape)) * self.steps * DENOISE_COST
             for shape in shapes
         )
         done, start = 0, time.monotonic()
@@ -101,7 +109,7 @@ class Refiner:
         return self._tiled(latents, grid, self._decode_patches, DECODE_COST)
 
     def denoise(self, source: Tensor, strength: float, generator: torch.Generator) -> Tensor:
-        scheduler = self.networks.scheduler(STEPS, few_step=True, strength=strength)
+        scheduler = self.networks.scheduler(self.steps, few_step=True, strength=strength)
         noise = torch.randn(source.shape, generator=generator)
         latents = scheduler.add_noise(source[None], noise[None], scheduler.timesteps[:1])
         features = self.native**2 * self.denoiser.config.block_out_channels[0]
@@ -132,7 +140,7 @@ class Refiner:
         draft = np.full((256, 256, CHANNELS), 0.5, np.float32)
         per_patch = [
             _time(lambda: self._decode_patches(self._encode_patches(planes)).cpu()),
-            _time(lambda: self._denoise_patches(torch.tensor(499), latents).cpu()) * STEPS,
+            _time(lambda: self._denoise_patches(torch.tensor(499), latents).cpu()) * self.steps,
             _time(
                 lambda: enlarging.add_detail(
                     draft, enlarging.enlarge(draft, (1024, 1024)), (1024, 1024), 1

@@ -9,7 +9,8 @@ from matsmith.maps.surface import Map
 
 # Occlusion is soft, so larger maps gain nothing from being traced in full.
 MAX_SIDE = 1024
-DIRECTIONS = 12
+# Sixteen, nearly even, along which every step lands on a pixel.
+DIRECTIONS = [(y, x) for y in range(-2, 3) for x in range(-2, 3) if math.gcd(y, x) == 1]
 REACH = 0.1  # In tile widths.
 
 
@@ -19,12 +20,13 @@ def ambient_occlusion(height: Map, depth: float) -> Map:
     shrink = min(MAX_SIDE / max(rows, columns), 1)
     width = max(round(columns * shrink), 1)
     relief = resize(height, width, max(round(rows * shrink), 1)) * np.float32(depth * width)
-    distances = np.geomspace(1.5, max(REACH * width, 2), 10)
+    reach = max(REACH * width, 3)
     visible = np.zeros_like(relief)
-    for angle in np.arange(DIRECTIONS) * (2 * math.pi / DIRECTIONS):
+    for down, across in DIRECTIONS:
         horizon = np.zeros_like(relief)  # The tangent of its elevation.
-        for step in {(round(d * math.sin(angle)), round(d * math.cos(angle))) for d in distances}:
-            rise = np.roll(relief, step, axis=(0, 1)) - relief
-            np.maximum(horizon, rise / math.hypot(*step), out=horizon)
+        length = math.hypot(down, across)
+        for count in set(np.geomspace(1, reach / length, 7).astype(int).tolist()):
+            rise = np.roll(relief, (down * count, across * count), axis=(0, 1)) - relief
+            np.maximum(horizon, rise / (length * count), out=horizon)
         visible += 1 / (1 + horizon * horizon)
-    return resize(visible / DIRECTIONS, columns, rows)
+    return resize(visible / len(DIRECTIONS), columns, rows)

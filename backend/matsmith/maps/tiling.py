@@ -11,7 +11,7 @@ LIGHT_WIDTH = 0.1  # Changes in brightness wider than this share of a side are t
 EDGE_SHARE = 0.1  # Of a side, at each end: what is repainted to close the seam.
 MAX_CUT_SHARE = 0.3
 # A pattern that correlates this well with itself is cut to whole repeats.
-MIN_REGULARITY = 0.3
+MIN_REGULARITY = 0.7
 
 
 def prepare(photo: Image.Image, size: tuple[int, int]) -> Map:
@@ -54,13 +54,13 @@ def cut_to_repeats(colour: Map) -> Map:
 
     lags = range(round(rows * (1 - MAX_CUT_SHARE)), round(rows * 0.9))
     best = max(lags, key=likeness)
-    if likeness(best) < MIN_REGULARITY or _likeness_across_wrap(profile):
+    if likeness(best) < MIN_REGULARITY or _is_whole(profile):
         return colour
     start = (rows - best) // 2
     return colour[start : start + best]
 
 
-def _likeness_across_wrap(profile: Map) -> bool:
+def _is_whole(profile: Map) -> bool:
     """Whether a whole number of repeats is there already: their power falls in one frequency."""
     fine = np.abs(np.fft.rfft(profile, 16 * len(profile)))[32:]
     return bool((int(fine.argmax()) + 1) % 16 <= 2)

@@ -95,6 +95,7 @@ def fit(run: Run, name: str, network: nn.Module, loss: Loss) -> None:
         start = state["step"]
     history: dict[str, list[float]] = defaultdict(list)
     logged = stored = time.monotonic()
+    used = time.process_time()
     hidden = True if rank else None
     for step in tqdm(range(start, stage.steps), name, stage.steps, initial=start, disable=hidden):
         torch.manual_seed((run.config.seed * 10**7 + step) * count + rank)
@@ -117,9 +118,10 @@ def fit(run: Run, name: str, network: nn.Module, loss: Loss) -> None:
             means = {term: round(fmean(values), 5) for term, values in history.items()}
             with (run.work / f"{name}.jsonl").open("a") as log:
                 line = {"step": done, "seconds": round(now - logged, 1), **means}
+                line["cpu"] = round(time.process_time() - used, 2)
                 print(json.dumps(line), file=log)
             history.clear()
-            logged = now
+            logged, used = now, time.process_time()
         if now - stored >= SAVE_SECONDS or done == stage.steps:
             weights = {k: p.detach() for k, p in network.named_parameters() if p.requires_grad}
             states = [part.state_dict() for part in optimiser.parts]

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModel
+from transformers import AutoModelForImageClassification
 
 from matsmith.engine.features import imagenet
 from matsmith.training import losses
@@ -17,7 +17,9 @@ class Reconstruction:
     def __init__(self, run: Run) -> None:
         self.weights, settings = run.config.weights, run.config.autoencoder
         if self.weights.perceptual:
-            resnet = AutoModel.from_pretrained(settings.perceptual_network)
+            resnet = AutoModelForImageClassification.from_pretrained(
+                settings.perceptual_network
+            ).resnet
             layers = [resnet.embedder, *resnet.encoder.stages[: settings.perceptual_stages]]
             self.layers = nn.ModuleList(layers).requires_grad_(False).eval()
             self.layers.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+import diffusers
 import numpy as np
 import torch
-from diffusers import AutoPipelineForText2Image
 from tqdm import tqdm
 
 from matsmith.contract.errors import InputError
@@ -56,7 +56,7 @@ def _generate(run: Run) -> Path:
         if (file := folder / f"{number:06}.png").exists():
             continue
         if pipeline is None:
-            pipeline = AutoPipelineForText2Image.from_pretrained(
+            pipeline = diffusers.AutoPipelineForText2Image.from_pretrained(
                 run.textures.model, dtype=run.dtype, use_safetensors=True
             ).to(run.device)
             pipeline.set_progress_bar_config(disable=True)

@@ -1,0 +1,192 @@
+"""The paper's three ablations, small: `python -m benchmarks.ablations MATERIALS WORK NAME`.
+
+Each pair of arms gets the same processor time. WORK keeps the runs, which resume.
+"""
+
+import argparse
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from matsmith import Engine, Material, Recipe
+from matsmith.engine.checkpoint import STARTER_FOLDER
+from matsmith.engine.refining import Refiner
+from matsmith.evaluation import likeness, measures
+from matsmith.evaluation.report import FAMILIAR
+from matsmith.maps import preview
+from matsmith.maps.library import Entry, list_sets, split
+from matsmith.maps.resizing import resize
+from matsmith.training.run import Textures
+from matsmith.training.stages import STAGES, train_checkpoint
+
+CPU = torch.device("cpu")
+UNLABELLED = ("brick", "grass", "gravel", "bark")
+SMALL = """
+size = 128
+data = { tiles_per_set = 3, crops_per_set = 2, repaint_every = 0 }
+conditions = { encoders = "base", drop_text = 0.25 }
+autoencoder.crop = 32
+weights = { adversarial = 0.0, perceptual = 0.0 }
+networks.unet.block_out_channels = [64, 64]
+"""
+
+
+class Bench:
+    def __init__(self, materials: Path, work: Path) -> None:
+        self.materials, self.work = materials, work
+        self.training, self.held_out = split(list_sets(materials / "512", materials / "index.csv"))
+
+    def base(self, name: str, *parts: str) -> str:
+        """Some of the starter's parts, so that the others start from nothing."""
+        for part in (
+            "scheduler",
+            "tokenizer",
+            "text_encoder",
+            "vision_encoder",
+            "processor",
+            *parts,
+        ):
+            shutil.copytree(STARTER_FOLDER / part, self.work / name / part, dirs_exist_ok=True)
+        shutil.copy(STARTER_FOLDER / "matsmith.json", self.work / name)
+        return str(self.work / name)
+
+    def train(
+        self,
+        name: str,
+        library: Path,
+        base: str,
+        stages: dict[str, tuple[int, int, float]],
+        textures: Path | None = None,
+        encoders: str = "one",
+    ) -> float:
+        """Returns the seconds that the stages' steps took."""
+        lines = [SMALL, f'autoencoder.encoders = "{encoders}"']
+        for stage in STAGES:
+            steps, batch, rate = stages.get(stage, (0, 1, 1))
+            lines.append(f"stages.{stage} = {{ steps = {steps}, batch = {batch}, rate = {rate} }}")
+        (config := self.work / f"{name}.toml").write_text("\n".join(lines))
+        out, index = self.work / name, self.materials / "index.csv"
+        train_checkpoint(
+            library, out, index=index, config=config, base=base, textures=Textures(textures)
+        )
+        logs = (out / f"training/{stage}.jsonl" for stage in stages)
+        return sum(json.loads(n)["cpu"] for log in logs for n in log.read_text().splitlines())
+
+    def fork(self, old: str, new: str, *dropped: str) -> None:
+        """A new run that reuses another's tiles."""
+        if not (self.work / new).exists():
+            ignored = shutil.ignore_patterns(*dropped)
+            shutil.copytree(self.work / old, self.work / new, ignore=ignored)
+
+    def encoders(self) -> None:
+        library, base = self.materials / "512", self.base("no-vae")
+        stages = {"autoencoder": (500, 16, 2e-3), "encoder": (250, 16, 2e-3)}
+        seconds = {"many": self.train("many", library, base, stages, encoders="each map")}
+        self.fork("many", "one", "*.pt", "*.jsonl", "vae")
+        self.fork("one", "pace")
+        pace = self.train("pace", library, base, {"autoencoder": (60, 16, 2e-3)}) / 60
+        steps = round(seconds["many"] / pace)
+        seconds["one"] = self.train("one", library, base, {"autoencoder": (steps, 16, 2e-3)})
+        sets = [resize(Material.load(e.folder).channels(), 256, 256) for e in self.held_out]
+        for name, spent in seconds.items():
+            drafter = Engine(self.work / name, "cpu").drafter
+            errors = np.mean([measures.rmse(drafter.round_trip(x), x) for x in sets], axis=0)
+            print(f"{name}: {spent:.0f} s, RMSE {errors.round(3)}")
+
+    def unlabelled(self) -> None:
+        library, textures = self.work / "library", self.work / "textures"
+        textures.mkdir(exist_ok=True)
+        for entry in self.training:
+            if entry.category not in UNLABELLED:
+                shutil.copytree(entry.folder, library / entry.folder.name, dirs_exist_ok=True)
+                continue
+            colour = (Material.load(entry.folder).basecolor * 255).astype(np.uint8)
+            for n, view in enumerate((colour, colour[:256, :256], colour[256:, 256:])):
+                Image.fromarray(view).save(file := textures / f"{entry.folder.name}_{n}.png")
+                file.with_suffix(".txt").write_text(entry.caption)
+        self.train("first", library, self.base("no-unet", "vae"), {"diffusion": (1000, 16, 2e-3)})
+        first = str(self.work / "first")
+        for arm in ("with", "without", "pace-unet"):
+            self.fork("first", arm, "diffusion.*")
+        stages = {"texture": (200, 16, 1e-3), "adversarial": (600, 16, 8e-4)}
+        seconds = {"with": self.train("with", library, first, stages, textures)}
+        pace = self.train("pace-unet", library, first, {"diffusion": (60, 16, 8e-4)}) / 60
+        steps = round(seconds["with"] / pace)
+        seconds["without"] = self.train("without", library, first, {"diffusion": (steps, 16, 8e-4)})
+        gallery = likeness.Gallery(self.training, CPU)
+        classifier = measures.Classifier(gallery.features, gallery.categories)
+        withheld = [e for e in self.training if e.category in UNLABELLED]
+        tests = {
+            "unlabelled": [(e.caption, e.category) for e in withheld],
+            "labelled": [pair for pair in FAMILIAR.items() if pair[1] not in UNLABELLED],
+        }
+        for name, spent in seconds.items():
+            engine = Engine(self.work / name, "cpu")
+            for kind, pairs in tests.items():
+                recipes = (Recipe(p, n, "full", steps=10) for n, (p, _) in enumerate(pairs))
+                lit = [preview.flat(engine.generate(recipe).channels()) for recipe in recipes]
+                features, wanted = likeness.features(lit, CPU), [c for _, c in pairs]
+                own = torch.tensor([[c == each for each in gallery.categories] for c in wanted])
+                nearest = (features @ gallery.features.T * own).amax(dim=1).mean()
+                match = classifier.accuracy(features, wanted)
+                print(f"{name}: {spent:.0f} s, {len(pairs)} {kind}: {match:.0%}, {nearest:.3f}")
+
+    def patches(self) -> None:
+        """A 1024 tile as a draft refined, against the same passes over patches from pure noise."""
+        engine, gallery = Engine("starter", "cpu"), likeness.Gallery(self.training, CPU)
+        classifier = measures.Classifier(gallery.features, gallery.categories)
+        pairs, results = list(FAMILIAR.items())[::3], {"two stages": [], "patches alone": []}  # type: ignore[var-annotated]
+        for seed, (prompt, _) in enumerate(pairs):
+            refined = engine.generate(Recipe(prompt, seed, size=(1024, 1024)))
+            results["two stages"].append(refined.channels())
+            results["patches alone"].append(_from_noise(engine, prompt, seed))
+        for name, made in results.items():
+            whole = likeness.features([preview.flat(resize(x, 256, 256)) for x in made], CPU)
+            match = classifier.accuracy(whole, [category for _, category in pairs])
+            print(f"{name}: {match:.0%} of {len(pairs)}, {gallery.nearest(whole)[0].mean():.3f}")
+
+    def finetune(self) -> None:
+        """Ten sets that the starter never saw, before and after the shipped fine-tuning config."""
+        ten: list[Entry] = self.held_out[::2][:10]
+        for entry in ten:
+            shutil.copytree(entry.folder, self.work / "ten" / entry.folder.name, dirs_exist_ok=True)
+        index, out = self.materials / "index.csv", self.work / "tuned"
+        train_checkpoint(self.work / "ten", out, index=index, config="finetune", base="starter")
+        real, cosines = likeness.Gallery(ten, CPU).features[:: likeness.VIEWS], []
+        for model in ("starter", out):
+            engine = Engine(model, "cpu")
+            made = [each for e in ten for each in engine.variants(Recipe(e.caption), 2)]
+            features = likeness.features([preview.flat(m.channels()) for m in made], CPU)
+            cosines.append((features.view(10, 2, -1) * real[:, None]).sum(dim=2).mean(dim=1))
+        before, after = cosines
+        print(f"cosine {before.mean():.3f} to {after.mean():.3f}, {(after > before).sum()} nearer")
+
+
+@torch.inference_mode()
+def _from_noise(engine: Engine, prompt: str, seed: int) -> np.ndarray:
+    networks = engine.networks
+    refiner = Refiner(networks, networks.conditioner.text(prompt), [], part="unet_lcm", steps=4)
+    empty = torch.zeros(networks.autoencoder.config.latent_channels, 128, 128)
+    latents = refiner.denoise(empty, 1.0, torch.Generator().manual_seed(seed))
+    return refiner.decode(latents).clamp(0, 1).permute(1, 2, 0).numpy()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("materials", type=Path, help="a folder with 512/ and index.csv")
+    parser.add_argument("work", type=Path)
+    parser.add_argument(
+        "names", nargs="+", choices=["encoders", "unlabelled", "patches", "finetune"]
+    )
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    for name in options.names:
+        getattr(Bench(options.materials, options.work), name)()
+
+
+if __name__ == "__main__":
+    main()
