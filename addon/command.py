@@ -10,6 +10,7 @@ from matsmith.contract.errors import InputError, MatsmithError
 from matsmith.contract.recipe import DEFAULT_MODEL, QUALITY_STEPS, Recipe
 
 from . import showcase
+from .material import library
 
 _handles: list[object] = []
 
@@ -18,7 +19,11 @@ def run(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="blender --command matsmith", description="Make a .blend with a material on a ball."
     )
-    parser.add_argument("prompt")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("prompt", nargs="?")
+    source.add_argument(
+        "--library", type=Path, metavar="DIR", help="make assets of a batch instead"
+    )
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.blend")
     parser.add_argument("--render", type=Path, metavar="FILE.png", help="also render it in Cycles")
     parser.add_argument("--model", default=DEFAULT_MODEL, help="or starter, a folder or a hub id")
@@ -38,24 +43,35 @@ def run(arguments: list[str]) -> int:
 
 
 def _make(options: argparse.Namespace) -> None:
-    wanted = {name: getattr(options, name) for name in ("prompt", "seed", "quality", "negative")}
-    Recipe(**wanted)  # Refuses bad settings before the scene is built.
     for file, suffix in ((options.out, ".blend"), (options.render, ".png")):
         if file and file.suffix.lower() != suffix:
             raise InputError(f"{file} must end in {suffix}.")
         if file and file.exists() and not options.overwrite:
             raise InputError(f"{file} already exists. Choose another name, or add --overwrite.")
+    if options.library:
+        if options.render:
+            raise InputError("A library has no scene to render.")
+        bpy.data.batch_remove([*bpy.data.objects, *bpy.data.materials])
+        print(f"{len(library.add_all(options.library))} assets")
+        _save(options.out)
+        return
+    wanted = {name: getattr(options, name) for name in ("prompt", "seed", "quality", "negative")}
+    Recipe(**wanted)  # Refuses bad settings before the scene is built.
     if options.set_up:
         bpy.ops.matsmith.set_up(model=options.model)
     ball = showcase.build()
     bpy.ops.matsmith.generate(model=options.model, **wanted)
     showcase.wrap(ball.active_material)
-    options.out.parent.mkdir(parents=True, exist_ok=True)
-    bpy.ops.wm.save_as_mainfile(filepath=str(options.out.resolve()), compress=True)
+    _save(options.out)
     if options.render:
         bpy.ops.render.render()
         options.render.parent.mkdir(parents=True, exist_ok=True)
         bpy.data.images["Render Result"].save_render(str(options.render.resolve()))
+
+
+def _save(file: Path) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    bpy.ops.wm.save_as_mainfile(filepath=str(file.resolve()), compress=True)
 
 
 def register() -> None:

@@ -40,6 +40,7 @@ class Job:
     number: int = field(default_factory=lambda: next(_numbers))
     progress: Progress = field(default_factory=lambda: Progress("Waiting"))
     results: deque[Message] = field(default_factory=deque)
+    glimpse: str = ""
     ended: bool = False
     error: str = ""
     remark: str = ""
@@ -79,7 +80,8 @@ class Queue:
 
     def submit(self, job: Job) -> Job:
         self.jobs[job.number] = job
-        self.notices = [each for each in self.notices if not _same(each.target, job.target)]
+        if job.kind != "warm":
+            self.notices = [each for each in self.notices if not _same(each.target, job.target)]
         return job
 
     def job_for(self, target: Target | None, *kinds: str) -> Job | None:
@@ -170,7 +172,9 @@ class Queue:
         match message.kind:
             case "progress":
                 job.progress = Progress(**message.body)
+                job.glimpse = job.progress.glimpse or job.glimpse
             case "result":
+                job.glimpse = ""
                 job.results.append(message)
             case "estimate":
                 self.rates[job.request.body["model"]] = message.body["seconds_per_megapixel"]

@@ -1,6 +1,8 @@
 """The jobs that look after the installation and the models."""
 
+import math
 import platform
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,9 @@ from .timing import submit
 
 OFFLINE = "online access is off. Allow it in Preferences > System"
 UNASKED = "you have not asked for it. Press Generate in the panel, or pass it as `model`"
+WARM_AGAIN_SECONDS = 30  # Or a broken worker would be started on each key.
+
+_warmed = [-math.inf]
 
 
 def needs_consent(model: str) -> bool:
@@ -55,9 +60,11 @@ def fetch(model: str, *, verify: bool = False) -> Job:
 
 
 def warm(model: str) -> None:
-    """Load the model while the artist is still choosing. It never sets up or downloads."""
+    """Load the model while the artist is still typing. It never sets up or downloads."""
     idle = not (queue.jobs or queue.client or bpy.app.background)
-    if idle and not (launching.needs_set_up() or needs_consent(model)):
+    rested = time.monotonic() > _warmed[0] + WARM_AGAIN_SECONDS
+    if idle and rested and not (launching.needs_set_up() or needs_consent(model)):
+        _warmed[0] = time.monotonic()
         submit(Job(Message("warm", body={"model": model, "refusal": UNASKED})))
 
 

@@ -48,7 +48,7 @@ def apply_levels(tree: Tree, record: Record) -> None:
         tree.unsplice("basecolor level")
     else:
         after = tree.last("basecolor", "basecolor blend")
-        inputs = tree.splice("basecolor level", shading.tint(), after).inputs
+        inputs = tree.splice("basecolor level", shading.tint(), after, hide=True).inputs
         to_srgb = versions.scene_to_srgb_primaries()
         scale = np.linalg.solve(to_srgb, numbers.basecolor.scale @ to_srgb)
         for name, row in zip(("Red", "Green", "Blue"), scale, strict=True):
@@ -59,7 +59,7 @@ def apply_levels(tree: Tree, record: Record) -> None:
             tree.unsplice(f"{role} level")
         else:
             after = tree.last(role, f"{role} blend")
-            inputs = tree.splice(f"{role} level", shading.level(), after).inputs
+            inputs = tree.splice(f"{role} level", shading.level(), after, hide=True).inputs
             inputs["Scale"].default_value, inputs["Offset"].default_value = (
                 level.scale,
                 level.offset,

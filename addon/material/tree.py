@@ -78,10 +78,19 @@ class Tree:
         if (source in self.new or target in self.new) and not end.is_linked:
             self.links.new(start, end)
 
-    def splice(self, role: str, group: bpy.types.NodeTree, after: str, socket: str = "") -> Node:
+    def splice(
+        self,
+        role: str,
+        group: bpy.types.NodeTree,
+        after: str,
+        socket: str = "",
+        *,
+        hide: bool = False,
+    ) -> Node:
         """Put a group between a node's first output and all that it feeds."""
         node = self.node(role, group)
         if role in self.new:
+            node.hide = hide
             source = self.node(after).outputs[0]
             self._move_links(source, node.outputs[0])
             self.links.new(source, node.inputs[socket or 0])

@@ -91,7 +91,9 @@ class Installer:
         self, home: Home, run: Callable[..., str], uv: list[object], online: bool
     ) -> None:
         script = Path(__file__).with_name("damage.py")
-        if damaged := run(sys.executable, "-I", script, home.environment, home.root / "packages").split():
+        if damaged := run(
+            sys.executable, "-I", script, home.environment, home.root / "packages"
+        ).split():
             run(*uv, "cache", "clean", *damaged)
             if not online:
                 raise MatsmithError(f"{damaged[0]} is damaged. Allow online access to replace it.")

@@ -1,12 +1,17 @@
 """The grid of variants."""
 
+import base64
 from typing import Any
 
 import bpy
 import bpy.utils.previews
+import numpy as np
+
+from matsmith.contract.progress import GLIMPSE_SIDE
 
 from ..material import images
 from . import widgets
+from .choices import settings_of
 
 CELL_PIXELS, UNIT_PIXELS = 76, 20
 MAX_ICONS = 512
@@ -14,19 +19,24 @@ MAX_ICONS = 512
 _icons: list[Any] = []
 
 
-def draw(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
-    settings = context.object.active_material.matsmith
+def draw(layout: bpy.types.UILayout, context: bpy.types.Context, glimpse: str) -> None:
+    """After the variants comes a glimpse of the one that is being made, if there is one."""
+    settings = settings_of(context)
     room = widgets.width_of(context) - 45
     columns = max(round(room / CELL_PIXELS), 2)
     scale = room / columns / UNIT_PIXELS * 0.92
-    rows = layout.column()
-    for start in range(0, len(settings.variants), columns):
+    rows, count = layout.column(), len(settings.variants)
+    for start in range(0, count + bool(glimpse), columns):
         row = rows.grid_flow(row_major=True, columns=columns, even_columns=True)
-        shown = settings.variants[start : start + columns]
-        for variant in shown:
-            _cell(row.column(align=True), variant, variant.name == settings.active, scale)
-        for _ in range(columns - len(shown)):
-            row.label()
+        for number in range(start, start + columns):
+            cell = row.column(align=True)
+            if number < count:
+                variant = settings.variants[number]
+                _cell(cell, variant, variant.name == settings.active, scale)
+            elif number == count and glimpse:
+                cell.template_icon(_glimpse_icon(glimpse), scale=scale * 0.9)
+            else:
+                cell.label()
 
 
 def _cell(cell: bpy.types.UILayout, variant: Any, active: bool, scale: float) -> None:
@@ -54,6 +64,21 @@ def _icon(variant: Any) -> int:
             icon.image_size = image.size
             icon.image_pixels_float.foreach_set(images.premultiplied(image))
     return int(icons[variant.name].icon_id)
+
+
+def _glimpse_icon(glimpse: str) -> int:
+    (icons,), key = _icons, f"glimpse {hash(glimpse)}"
+    if key not in icons:
+        for old in [name for name in icons if name.startswith("glimpse ")]:
+            del icons[old]
+        colours = np.frombuffer(base64.b64decode(glimpse), np.uint8).reshape(GLIMPSE_SIDE, -1, 3)
+        icon = icons.new(key)
+        icon.image_size = GLIMPSE_SIDE, GLIMPSE_SIDE
+        opaque = np.pad(
+            colours[::-1] / np.float32(255), ((0, 0), (0, 0), (0, 1)), constant_values=1
+        )
+        icon.image_pixels_float.foreach_set(opaque.ravel())
+    return int(icons[key].icon_id)
 
 
 def register() -> None:

@@ -45,8 +45,9 @@ def main(layout: UILayout, context: Context) -> None:
         row = layout.row()
         row.label(text=f"{len(others)} more in the queue", icon="SORTTIME")
         row.operator("matsmith.cancel", text="", icon="X").job = -1
+    job = queue.job_for(target, "generate")
+    gallery.draw(layout, context, job.glimpse if job else "")
     if variants.active(material):
-        gallery.draw(layout, context)
         column = layout.column(align=True)
         row = column.row(align=True)
         row.operator("matsmith.vary")

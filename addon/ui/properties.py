@@ -123,9 +123,14 @@ def _set_variation(settings: Any, amount: float) -> None:
         adjusting.vary(Tree(material), amount)
 
 
-def _warm(settings: Any, _: object) -> None:
+def _suggest(settings: Any, _: object, text: str) -> list[str]:
+    """The material's earlier prompts. Blender asks on each key, which is the time to warm up."""
     with suppress(InputError):
         upkeep.warm(choices.model_of(choices.of(settings)))
+        recipes = (variants.parse(each.draft.record).recipe for each in settings.variants)
+        earlier = dict.fromkeys(recipe.prompt for recipe in recipes if recipe)
+        return [prompt for prompt in earlier if text.casefold() in prompt.casefold()]
+    return []
 
 
 class MapSet(bpy.types.PropertyGroup):
@@ -161,7 +166,7 @@ class Settings(bpy.types.PropertyGroup):
     fitted_depth: FloatProperty(description="The depth that suits the maps and the tile size")
 
     prompt: StringProperty(
-        name="Prompt", description="The material to make, in a few words", update=_warm
+        name="Prompt", description="The material to make, in a few words", search=_suggest
     )
     count: IntProperty(
         name="Variants",

@@ -70,7 +70,7 @@ def device_text() -> str | None:
 
 def draw_upkeep(layout: UILayout, context: bpy.types.Context, *, always: bool = False) -> None:
     """Set-up and its progress. Unless `always`, nothing where all is well."""
-    if (job := queue.job_for(None)) and job.kind != "warm":
+    if job := queue.job_for(None, "install", "fetch", "remove", "doctor"):
         progress_bar(layout.row(align=True), job)
     elif launching.needs_set_up():
         layout.operator("matsmith.set_up", icon="IMPORT")

@@ -1,10 +1,12 @@
 """The `matsmith` command. Heavy imports wait until a command runs."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated, cast
 
@@ -194,6 +196,33 @@ def export(
     name = name or (material.recipe and material.recipe.prompt) or folder.resolve().name
     *_, notes = material.export(out, preset, name, adjustments=adjustments, overwrite=overwrite)
     print(notes.read_text("utf-8"), end="")
+
+
+@app.command()
+def batch(
+    prompts: Annotated[Path, typer.Argument(help="One a line, or a CSV with a prompt column.")],
+    out: Annotated[Path, typer.Option(help="The library's folder. A batch there resumes.")],
+    model: Model = DEFAULT_MODEL,
+    seed: int = Recipe.seed,
+    variants: Annotated[int, typer.Option(help="How many seeds for each row.")] = 1,
+    size: Annotated[str | None, typer.Option(help="2048 or 1024x512.")] = None,
+    quality: Annotated[str, typer.Option(help="draft, fine or full.")] = Recipe.quality,
+    device: Device = None,
+    precision: Precision = None,
+) -> None:
+    """Make a library of materials, with a page to browse it. A row overrules the options."""
+    from matsmith.batch.orders import read_orders
+    from matsmith.batch.running import INDEX, Batch
+
+    defaults = Recipe("any", seed, cast(Quality, quality), parse_size(size) if size else None)
+    orders = read_orders(prompts, defaults.variants(variants)[0], variants)
+    with _progress_bar() as progress:
+        say = partial(tqdm.write, file=sys.stderr)
+        failures = Batch(out, model, device, precision).run(orders, progress, say)
+    print(out / INDEX)
+    # A launcher ends every process when one fails, so under one the rows' faults are only listed.
+    if failures and "WORLD_SIZE" not in os.environ:
+        raise InputError(f"{failures} of {len(orders)} materials could not be made.")
 
 
 @app.command()

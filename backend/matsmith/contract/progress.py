@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+GLIMPSE_SIDE = 64
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -11,6 +13,8 @@ class Progress:
     total: int = 0
     """Zero when the stage has no measurable length."""
     seconds_left: float | None = None
+    glimpse: str = ""
+    """A rough picture of what is being made: rows of 8-bit RGB from the top, in base64."""
 
     @property
     def text(self) -> str:

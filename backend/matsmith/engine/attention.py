@@ -21,14 +21,6 @@ def _attend(heads: int, *tokens: Tensor) -> Tensor:
     return kernels.attend(query, key, value).transpose(1, 2).flatten(2)
 
 
-def _tokens(x: Tensor) -> Tensor:
-    return x.permute(0, 2, 3, 1).flatten(1, 2).contiguous()
-
-
-def _add_to_map(tokens: Tensor, x: Tensor) -> Tensor:
-    return tokens.unflatten(1, x.shape[2:]).permute(0, 3, 1, 2).add_(x)
-
-
 class SelfAttention(nn.Module):
     def __init__(self, plain: Any) -> None:
         super().__init__()
@@ -82,9 +74,9 @@ class Block(nn.Module):
 class Transformer(nn.Module):
     """The UNet's spatial transformer."""
 
-    def __init__(self, plain: Any) -> None:
+    def __init__(self, plain: Any, controls: Controls) -> None:
         super().__init__()
-        self.norm = plain.norm
+        self.norm, self.controls = plain.norm, controls
         self.enter, self.leave = _linear(plain.proj_in), _linear(plain.proj_out)
         self.blocks = nn.ModuleList(Block(block) for block in plain.transformer_blocks)
 
@@ -100,10 +92,10 @@ class Transformer(nn.Module):
         )
 
     def forward(self, x: Tensor, encoder_hidden_states: Tensor, **_: object) -> tuple[Tensor]:
-        tokens = self.enter(_tokens(self.norm(x)))
+        tokens = self.enter(self.controls.windows.split(self.norm(x)))
         for block in self.blocks:
             tokens = block(tokens, encoder_hidden_states)
-        return (_add_to_map(self.leave(tokens), x),)
+        return (self.controls.windows.join(self.leave(tokens), x).add_(x),)
 
 
 class MapAttention(nn.Module):
@@ -112,6 +104,7 @@ class MapAttention(nn.Module):
     def __init__(self, plain: Any, controls: Controls) -> None:
         super().__init__()
         self.norm, self.attend = Norm(plain.group_norm, controls), SelfAttention(plain)
+        self.controls = controls
 
     @staticmethod
     def fits(plain: Any) -> bool:
@@ -120,4 +113,5 @@ class MapAttention(nn.Module):
         )
 
     def forward(self, x: Tensor, **_: object) -> Tensor:
-        return _add_to_map(self.attend(_tokens(self.norm(x))), x)
+        windows = self.controls.windows
+        return windows.join(self.attend(windows.split(self.norm(x))), x).add_(x)

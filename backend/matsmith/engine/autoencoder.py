@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from matsmith.contract.errors import ModelError
 from matsmith.engine.checkpoint import Checkpoint
-from matsmith.engine.layers import Controls
+from matsmith.engine.layers import Controls, Windows
 from matsmith.engine.tuning import tune
 from matsmith.maps.material import CHANNELS
 
@@ -26,7 +26,7 @@ class Autoencoder:
                 f"{vae.config.out_channels} channels, and the maps need {CHANNELS}."
             )
         self.dtype, self.controls, self.config = dtype, Controls(), vae.config
-        self._periodic = checkpoint.habits.decode == "circular"
+        self.periodic = checkpoint.habits.decode == "circular"
         self.factor: int = 2 ** (len(vae.config.block_out_channels) - 1)
         # The last norm and convolution stay in fp32: bf16's 8 bits would terrace the height.
         for part in (
@@ -38,9 +38,13 @@ class Autoencoder:
             part.to(dtype)
         tune(vae, self.controls)
 
+    def prepare(self, *, wrap: bool) -> None:
+        """For one native-size tile or patch, on its own statistics."""
+        self.controls.wrap, self.controls.statistics, self.controls.windows = wrap, "own", Windows()
+
     def decode_tile(self, latents: Tensor, *, circular: bool) -> Tensor:
         """A decode that wraps exactly, by circular padding or through a wrapped margin."""
-        self.controls.wrap, self.controls.statistics = circular, "own"
+        self.prepare(wrap=circular)
         if circular:
             return self.decode(latents)
         down, across = (max(side // MARGIN_SHARE, 1) for side in latents.shape[2:])
@@ -50,8 +54,8 @@ class Autoencoder:
 
     def encode_tile(self, channels: Tensor, spare: Sequence[float]) -> Tensor:
         """Latents that wrap, through a margin unless the checkpoint was trained circularly."""
-        self.controls.wrap, self.controls.statistics = self._periodic, "own"
-        if self._periodic:
+        self.prepare(wrap=self.periodic)
+        if self.periodic:
             return self.encode(channels, spare)
         down, across = (max(side // self.factor // MARGIN_SHARE, 1) for side in channels.shape[2:])
         margins = [cells * self.factor for cells in (across, across, down, down)]

@@ -91,13 +91,27 @@ def name_of(device: torch.device) -> str:
     return "the Apple GPU" if device.type == "mps" else "the CPU"
 
 
+def share_of_device(name: str | None, local_rank: int) -> str:
+    """Each process on a machine takes its own GPU, unless one is named."""
+    device = pick_device(name)
+    if device.index is None and device.type in ("cuda", "xpu"):
+        return f"{device.type}:{local_rank % getattr(torch, device.type).device_count()}"
+    return str(device)
+
+
+def free_memory(device: torch.device) -> int:
+    """Of a GPU, counting what torch holds but does not use."""
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+    backend = getattr(torch, device.type)
+    spare = backend.memory_reserved(device) - backend.memory_allocated(device)
+    return backend.mem_get_info(device)[0] + spare
+
+
 def batch_for(device: torch.device, bytes_each: int) -> int:
     """How many patches to run at once. A CPU gains nothing from more than one."""
     if device.type == "cpu":
         return 1
-    if device.type == "mps":
-        free = torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
-    else:
-        free, _ = getattr(torch, device.type).mem_get_info(device)
+    free = free_memory(device)
     # A power of two, so that small changes in free memory do not change the arithmetic.
     return min(2 ** max((free // bytes_each).bit_length() - 1, 0), MAX_PATCH_BATCH)

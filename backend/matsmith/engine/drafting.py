@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -13,6 +13,8 @@ from matsmith.contract.progress import Listener, Progress, ignore
 from matsmith.contract.recipe import QUALITY_STEPS, Recipe
 from matsmith.engine.checkpoint import DecodePath
 from matsmith.engine.findings import remembered
+from matsmith.engine.glimpses import Glimpses
+from matsmith.engine.layers import Windows
 from matsmith.engine.networks import Networks
 from matsmith.engine.sampling import denoise
 from matsmith.maps.material import CHANNELS
@@ -61,6 +63,7 @@ class Drafter:
         photo: Image.Image | None = None,
         on_step: Callable[[int], None] = lambda _: None,
         start: tuple[Tensor, float] | None = None,
+        on_guess: Callable[[Tensor], None] = lambda _: None,
     ) -> Tensor:
         """The final latents of a settled recipe, still scaled."""
         assert recipe.size and recipe.steps and recipe.guidance
@@ -86,7 +89,13 @@ class Drafter:
         )
         columns, rows = (side // networks.autoencoder.factor for side in self.size(recipe))
         shape = (denoiser.config.in_channels, rows, columns)
-        return denoise(predict, scheduler, seeds, shape, networks.device, before_step, source)
+        denoiser.controls.windows = Windows()
+        result = denoise(
+            predict, scheduler, seeds, shape, networks.device, before_step, source, on_guess
+        )
+        if denoiser.replayed:
+            denoiser.replayed.ready = True
+        return result
 
     def size(self, recipe: Recipe) -> tuple[int, int]:
         """A settled recipe's shape within the native size, in pixels.
@@ -115,14 +124,20 @@ class Drafter:
         assert recipe.steps
         steps, total = recipe.steps, recipe.steps + len(seeds)
         source = start and (self._encode(start, recipe, progress, label), start.strength)
+
+        def show(guess: Tensor) -> None:
+            progress(Progress(label, 1, total, glimpse=self._glimpses.of(guess)))
+
         latents = self.latents(
-            recipe, seeds, photo, lambda n: progress(Progress(label, n, total)), source
+            recipe, seeds, photo, lambda n: progress(Progress(label, n, total)), source, show
         )
         circular = self._decodes_circularly(recipe, progress)
         autoencoder, results = self.networks.autoencoder, []
         for number, latent in enumerate(latents.split(1)):
             autoencoder.controls.pulse = partial(progress, Progress(label, steps + number, total))
-            results.append(_to_array(autoencoder.decode_tile(latent, circular=circular)))
+            decoded = autoencoder.decode_tile(latent, circular=circular)
+            self._glimpses.learn(latent, decoded)
+            results.append(_to_array(decoded))
         progress(Progress(label, total, total))
         return results
 
@@ -147,6 +162,10 @@ class Drafter:
         circular = self.checkpoint.habits.decode == "circular"
         decoded = self.networks.autoencoder.decode_tile(latents, circular=circular)
         return _to_array(decoded)
+
+    @cached_property
+    def _glimpses(self) -> Glimpses:
+        return Glimpses(self.checkpoint.source.revision)
 
     def _encode(self, start: Start, recipe: Recipe, progress: Listener, label: str) -> Tensor:
         spare = self.spare_channels(text=bool(recipe.prompt.strip()), progress=progress)

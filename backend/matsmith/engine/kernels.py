@@ -1,4 +1,7 @@
-"""Matrix products, convolutions and attention, each in the form that its device runs fastest."""
+"""Matrix products, convolutions and attention, each in the form that its device runs fastest.
+
+A weight that was left in main memory is sent to the device for each use.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -31,7 +34,7 @@ class Linear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self.weight.is_mkldnn:
             return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
-        return functional.linear(x, self.weight, self.bias)
+        return functional.linear(x, self.weight.to(x.device), self.bias)
 
 
 class Convolution(nn.Module):
@@ -52,7 +55,7 @@ class Convolution(nn.Module):
             return torch.ops.mkldnn._convolution_pointwise(
                 x, self.weight, self.bias, *self.geometry, "none", [], ""
             )
-        return functional.conv2d(x, self.weight, self.bias, self.geometry[1])
+        return functional.conv2d(x, self.weight.to(x.device), self.bias, self.geometry[1])
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:

@@ -11,6 +11,36 @@ from matsmith.engine import kernels
 from matsmith.engine.padding import bordered_like, fill_border, pad
 
 
+@dataclass(frozen=True)
+class Windows:
+    """How attention divides a canvas that is larger than the network's own."""
+
+    count: tuple[int, int] = (1, 1)
+    shift: tuple[float, float] = (0, 0)
+    """As a share of each side."""
+
+    def split(self, x: Tensor) -> Tensor:
+        """A B x C x H x W map as windows x tokens x C."""
+        x = x.permute(0, 2, 3, 1)
+        if self.count != (1, 1):
+            x = x.roll(self._steps(x, 1), (1, 2)).unflatten(2, (self.count[1], -1))
+            x = x.unflatten(1, (self.count[0], -1)).transpose(2, 3).flatten(0, 2)
+        return x.flatten(1, 2).contiguous()
+
+    def join(self, tokens: Tensor, like: Tensor) -> Tensor:
+        (batch, _, rows, columns), (down, across) = like.shape, self.count
+        x = tokens.view(batch, down, across, rows // down, columns // across, -1)
+        x = x.transpose(2, 3).reshape(batch, rows, columns, -1)
+        return (x if self.count == (1, 1) else x.roll(self._steps(x, -1), (1, 2))).permute(
+            0, 3, 1, 2
+        )
+
+    def _steps(self, x: Tensor, sign: int) -> list[int]:
+        return [
+            sign * int(share * side) for share, side in zip(self.shift, x.shape[1:3], strict=True)
+        ]
+
+
 @dataclass
 class Controls:
     """Shared by all the layers of a network."""
@@ -19,6 +49,7 @@ class Controls:
     """Circular padding, or zeros. Circular padding equals the paper's feature rolling."""
     statistics: Literal["own", "record", "recorded"] = "own"
     """What the norms divide by: each input's own statistics, or those kept from an earlier one."""
+    windows: Windows = Windows()
     pulse: Callable[[], None] = lambda: None
     """Called before every convolution, so that a slow pass can be cancelled."""
 

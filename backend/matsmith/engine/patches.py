@@ -6,6 +6,7 @@ The canvas stays on the CPU, so the device holds only one batch of patches.
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import torch
@@ -14,6 +15,8 @@ from torch import Tensor
 from matsmith.contract.errors import MatsmithError
 
 MOSAIC_PIECES = 5
+
+Work = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -61,47 +64,71 @@ class Grid:
 def blend(
     canvas: Tensor,
     grid: Grid,
-    work: Callable[[Tensor], Tensor],
+    work: Work,
     batch: int,
     on_done: Callable[[int], None],
+    *,
+    beside: bool = False,
 ) -> Tensor:
     """Apply `work` to the patches of a C x H x W canvas. It may change the channels and the scale.
 
     The batch is halved whenever memory runs out. `on_done` hears how many patches were added.
+    With `beside`, a thread adds each batch to the result while a GPU works on the next.
     """
     cell = canvas.shape[1] // grid.shape[0]
     rows, columns = grid.boundaries(0), grid.boundaries(1)
     waiting = list(itertools.product(range(len(rows)), range(len(columns))))
-    result = None
-    while waiting:
-        patches = canvas.new_empty(min(batch, len(waiting)), len(canvas), *[grid.window * cell] * 2)
-        for patch, (row, column) in zip(patches, waiting, strict=False):
-            corner = (rows[row] - grid.margin) * cell, (columns[column] - grid.margin) * cell
-            for outer, inner in _overlaps(canvas, patch, corner):
-                inner.copy_(outer)
-        try:
-            outputs = work(patches).cpu()
-        except (MemoryError, RuntimeError) as error:
-            if not is_out_of_memory(error):
-                raise
-            if len(patches) == 1:
-                raise MatsmithError("There is not enough memory for even one patch.") from error
-            batch = len(patches) // 2
-            continue
-        if result is None:
-            scale = outputs.shape[2] // grid.window
-            result = outputs.new_zeros(outputs.shape[1], *(side * scale for side in grid.shape))
-            down, across = grid.weights(0, scale), grid.weights(1, scale)
-        for output, (row, column) in zip(outputs, waiting, strict=False):
-            (top, vertical), (left, horizontal) = down[row], across[column]
-            for outer, inner in _overlaps(
-                result, output * (vertical[:, None] * horizontal), (top, left)
-            ):
+    total, adding = Sum(grid), None
+    with ThreadPoolExecutor(1) as adder:
+        while waiting:
+            places, side = waiting[:batch], grid.window * cell
+            patches = canvas.new_empty(len(places), len(canvas), side, side)
+            for patch, (row, column) in zip(patches, places, strict=True):
+                corner = (rows[row] - grid.margin) * cell, (columns[column] - grid.margin) * cell
+                for outer, inner in _overlaps(canvas, patch, corner):
+                    inner.copy_(outer)
+            try:
+                outputs = work(patches).cpu()
+            except (MemoryError, RuntimeError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(patches) == 1:
+                    raise MatsmithError("There is not enough memory for even one patch.") from error
+                batch = len(patches) // 2
+                continue
+            if adding:
+                adding.result()
+            if beside:
+                adding = adder.submit(total.add, outputs, places)
+            else:
+                total.add(outputs, places)
+            del waiting[: len(places)]
+            on_done(len(places))
+        if adding:
+            adding.result()
+    return total.result
+
+
+class Sum:
+    """The weighted sum of the patches' results."""
+
+    result: Tensor
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self.weights: list[list[tuple[int, Tensor]]] = []
+
+    @torch.inference_mode()
+    def add(self, outputs: Tensor, places: list[tuple[int, int]]) -> None:
+        if not self.weights:
+            scale, shape = outputs.shape[2] // self.grid.window, self.grid.shape
+            self.result = outputs.new_zeros(outputs.shape[1], *(side * scale for side in shape))
+            self.weights = [self.grid.weights(axis, scale) for axis in (0, 1)]
+        for output, (row, column) in zip(outputs, places, strict=True):
+            (top, vertical), (left, horizontal) = self.weights[0][row], self.weights[1][column]
+            weighted = output * (vertical[:, None] * horizontal)
+            for outer, inner in _overlaps(self.result, weighted, (top, left)):
                 outer.add_(inner)
-        del waiting[: len(outputs)]
-        on_done(len(outputs))
-    assert result is not None
-    return result
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -13,8 +13,9 @@ from torch import Tensor
 from matsmith.contract.progress import Listener, Progress
 from matsmith.engine.autoencoder import MARGIN_SHARE
 from matsmith.engine.devices import batch_for
+from matsmith.engine.layers import Controls, Windows
 from matsmith.engine.networks import Networks
-from matsmith.engine.patches import Grid, blend
+from matsmith.engine.patches import Grid, Work, blend, is_out_of_memory
 from matsmith.maps import enlarging
 from matsmith.maps.material import CHANNELS
 from matsmith.maps.surface import Map
@@ -22,6 +23,7 @@ from matsmith.maps.surface import Map
 STEPS = 2
 MIN_STRENGTH = 0.04  # Two steps need two of the scheduler's fifty timesteps.
 UNET_MARGIN_SHARE = 16
+WHOLE_SIDES = 2
 # The cost of a patch, for the progress bar, and its peak memory in copies of its widest features.
 ENCODE_COST, DENOISE_COST, DECODE_COST = 5, 2, 11
 VAE_COPIES, UNET_COPIES = 10, 100
@@ -50,8 +52,9 @@ class Refiner:
         habits = networks.checkpoint.habits
         self.guidance = habits.guidance
         # A patch does not wrap. Its rim is discarded, so each network gets the padding it knows.
-        self.autoencoder.controls.wrap = habits.decode == "circular"
-        self.denoiser.controls.wrap = habits.unwrapped_share == 0
+        self._patches_wrap = habits.unwrapped_share == 0
+        self.largest_whole = WHOLE_SIDES * self.native
+        """In cells: up to this side, a canvas is one periodic pass with no overlaps to pay for."""
         self._watch(lambda _: None)
 
     @torch.inference_mode()
@@ -65,15 +68,15 @@ class Refiner:
             (math.ceil(height / factor), math.ceil(width / factor)) for width, height in stages
         ]
         total = sum(
-            len(self.vae_grid(shape)) * (ENCODE_COST + DECODE_COST)
-            + len(self.unet_grid(shape)) * self.steps * DENOISE_COST
+            self._passes(self.vae_grid(shape)) * (ENCODE_COST + DECODE_COST)
+            + self._passes(self.unet_grid(shape)) * self.steps * DENOISE_COST
             for shape in shapes
         )
         done, start = 0, time.monotonic()
 
         def advance(cost: int) -> None:
             nonlocal done
-            done += cost
+            done = min(done + cost, total)
             left = (time.monotonic() - start) * (total - done) / done if done else None
             progress(Progress("Refining", done, total, left))
 
@@ -120,9 +123,11 @@ class Refiner:
             down, across = torch.randint(self.native, (2,), generator=generator).tolist()
             grid = replace(self.unet_grid((source.shape[1], source.shape[2])), shift=(down, across))
             predict = partial(self._denoise_patches, timestep)
-            prediction = blend(
-                latents[0], grid, predict, batch, lambda n: self._advance(n * DENOISE_COST)
-            )
+            controls = self.denoiser.controls
+            prediction = self._whole(latents[0], grid, predict, controls, DENOISE_COST)
+            if prediction is None:
+                controls.wrap, controls.windows = self._patches_wrap, Windows()
+                prediction = self._blend(latents[0], grid, predict, batch, DENOISE_COST)
             latents = scheduler.step(
                 prediction[None], timestep, latents, generator=generator
             ).prev_sample
@@ -132,7 +137,8 @@ class Refiner:
     def seconds_per_pixel(self, progress: Listener) -> float:
         """What refining costs on this device, from timing one patch of each kind of work."""
         self._watch(lambda _: progress(Progress("Timing this device")))
-        self.autoencoder.controls.statistics = "own"
+        self.autoencoder.prepare(wrap=self.autoencoder.periodic)
+        self.denoiser.controls.windows = Windows()
         vae, unet = (grid((1, 1)) for grid in (self.vae_grid, self.unet_grid))
         factor, side = self.autoencoder.factor, vae.window * self.autoencoder.factor
         planes = torch.rand(1, CHANNELS, side, side)
@@ -151,21 +157,57 @@ class Refiner:
         sides = [(grid.window - 2 * grid.margin) * factor for grid in (vae, unet)] + [1024]
         return sum(seconds / side**2 for seconds, side in zip(per_patch, sides, strict=True))
 
-    def _tiled(
-        self, canvas: Tensor, grid: Grid, work: Callable[[Tensor], Tensor], cost: int
-    ) -> Tensor:
+    def _tiled(self, canvas: Tensor, grid: Grid, work: Work, cost: int) -> Tensor:
         """All patches share one set of norm statistics, or each would get a tint of its own."""
-        self.autoencoder.controls.statistics = "record"
+        controls = self.autoencoder.controls
+        self.autoencoder.prepare(wrap=self.autoencoder.periodic)
+        controls.statistics = "record"
         # Taken at the native size, with the share of border that the network was trained on.
         work(replace(grid, window=self.native).mosaic(canvas))
-        self.autoencoder.controls.statistics = "recorded"
+        controls.statistics = "recorded"
+        # With its statistics fixed, a network cannot lean on its border, so it may wrap.
+        if (whole := self._whole(canvas, grid, work, controls, cost)) is not None:
+            return whole
+        controls.wrap, controls.windows = self.autoencoder.periodic, Windows()
         features = (
             grid.window * self.autoencoder.factor
         ) ** 2 * self.autoencoder.config.block_out_channels[0]
         batch = batch_for(
             self.networks.device, features * VAE_COPIES * self.networks.dtype.itemsize
         )
-        return blend(canvas, grid, work, batch, lambda count: self._advance(count * cost))
+        return self._blend(canvas, grid, work, batch, cost)
+
+    def _windows(self, shape: tuple[int, int]) -> tuple[int, int] | None:
+        """For a canvas that can go whole: into how many windows attention divides each side."""
+        down, across = (math.ceil(side / self.native) for side in shape)
+        stride = 2 ** (len(self.denoiser.config.block_out_channels) - 1)
+        even = shape[0] % (down * stride) == 0 and shape[1] % (across * stride) == 0
+        return (down, across) if even and max(shape) <= self.largest_whole else None
+
+    def _passes(self, grid: Grid) -> int:
+        return math.prod(count) if (count := self._windows(grid.shape)) else len(grid)
+
+    def _whole(
+        self, canvas: Tensor, grid: Grid, work: Work, controls: Controls, cost: int
+    ) -> Tensor | None:
+        """`None` where the canvas is too large, or memory runs out."""
+        if (count := self._windows(grid.shape)) is None:
+            return None
+        down, across = (shift / side for shift, side in zip(grid.shift, grid.shape, strict=True))
+        controls.wrap, controls.windows = True, Windows(count, (down, across))
+        try:
+            result = work(canvas[None])[0].cpu()
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            self.largest_whole = 0
+            return None
+        self._advance(math.prod(count) * cost)
+        return result
+
+    def _blend(self, canvas: Tensor, grid: Grid, work: Work, batch: int, cost: int) -> Tensor:
+        beside = self.networks.device.type != "cpu"
+        return blend(canvas, grid, work, batch, lambda n: self._advance(n * cost), beside=beside)
 
     def _encode_patches(self, patches: Tensor) -> Tensor:
         return self.autoencoder.encode(patches.to(self.networks.device), self.spare)

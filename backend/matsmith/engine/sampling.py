@@ -13,9 +13,11 @@ from diffusers import DDIMScheduler, LCMScheduler, UNet2DConditionModel
 from torch import Tensor
 
 from matsmith.contract.errors import InputError
-from matsmith.engine.checkpoint import Checkpoint
+from matsmith.contract.progress import Progress
+from matsmith.engine.checkpoint import KEY_FILES, Checkpoint
+from matsmith.engine.graphs import Replayed, cuda_capture
 from matsmith.engine.layers import Controls
-from matsmith.engine.tuning import tune
+from matsmith.engine.loading import place, read_weights
 
 Predict = Callable[[Tensor, Tensor], Tensor]
 
@@ -27,9 +29,17 @@ class Denoiser:
         self, checkpoint: Checkpoint, part: str, device: torch.device, dtype: torch.dtype
     ) -> None:
         self.device, self.dtype, self.controls = device, dtype, Controls()
-        self.unet = checkpoint.load(UNet2DConditionModel, part, dtype).to(device)
+        file = checkpoint.folder(part) / KEY_FILES[part]
+        checkpoint.listen(Progress(f"Loading {part}"))
+        with checkpoint.reading(part):
+            self.unet: Any = read_weights(
+                UNet2DConditionModel, checkpoint.config(part), file, dtype
+            )
         self.config, self._guides_mean = self.unet.config, checkpoint.habits.guides_mean
-        tune(self.unet, self.controls)
+        whole = place(self.unet, self.controls, device)
+        self.replayed = None
+        if whole and device.type == "cuda" and not torch.version.hip:
+            self.replayed = Replayed(self._forward, cuda_capture())
 
     def distilled(self, condition: Tensor, guidance: float, batch: int) -> Predict:
         """One pass a step. The guidance is an input, where the UNet has one for it."""
@@ -53,6 +63,15 @@ class Denoiser:
 
     def _run(
         self, latents: Tensor, time: Tensor, tokens: Tensor, guidance: Tensor | None
+    ) -> Tensor:
+        inputs = (latents, time, tokens, *([] if guidance is None else [guidance]))
+        if self.replayed is None or self.controls.windows.count != (1, 1):
+            return self._forward(*inputs)
+        with torch.cuda.device(self.device):
+            return self.replayed(self.controls.wrap, *inputs)
+
+    def _forward(
+        self, latents: Tensor, time: Tensor, tokens: Tensor, guidance: Tensor | None = None
     ) -> Tensor:
         result = self.unet(latents.to(self.dtype), time, tokens, timestep_cond=guidance).sample
         return result.float()
@@ -98,9 +117,11 @@ def denoise(
     device: torch.device,
     before_step: Callable[[int], None],
     start: Tensor | None = None,
+    on_guess: Callable[[Tensor], None] = lambda _: None,
 ) -> Tensor:
     """From pure noise, or from the latents `start` noised to the scheduler's first timestep.
 
+    `on_guess` hears what the first step expects the result to be.
     Each variant has its own CPU generator, so a seed means the same anywhere, in any batch.
     """
     generators = [torch.Generator().manual_seed(seed) for seed in seeds]
@@ -111,5 +132,9 @@ def denoise(
     for step, timestep in enumerate(scheduler.timesteps):
         before_step(step)
         prediction = predict(latents, timestep.to(device))
-        latents = scheduler.step(prediction, timestep, latents, generator=generators).prev_sample
+        latents, guess = scheduler.step(
+            prediction, timestep, latents, generator=generators, return_dict=False
+        )
+        if step == 0:
+            on_guess(guess)
     return latents

@@ -30,7 +30,7 @@ def _tuned(layer: nn.Module, controls: Controls) -> nn.Module | None:
         case ResnetBlock2D() if Resnet.fits(layer):
             return Resnet(layer, controls)
         case Transformer2DModel() if Transformer.fits(layer):
-            return Transformer(layer)
+            return Transformer(layer, controls)
         case Attention() if MapAttention.fits(layer):
             return MapAttention(layer, controls)
         case nn.GroupNorm():

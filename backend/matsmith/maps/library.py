@@ -1,6 +1,5 @@
 """A folder of PBR sets with their captions, split into training and held-out groups."""
 
-import csv
 import hashlib
 import math
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from matsmith.contract.errors import InputError
 from matsmith.maps.reading import find_maps
+from matsmith.maps.tables import read_rows
 
 HELD_OUT_SHARE = 0.1
 HELD_OUT_LARGE_SETS = 5
@@ -64,17 +64,6 @@ def split(entries: list[Entry], share: float = HELD_OUT_SHARE) -> tuple[list[Ent
 
 
 def _read_index(index: Path) -> dict[str, dict[str, str]]:
-    """Rows by id. The header is the first line that has an `id` cell."""
-    try:
-        lines = index.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{index} is not UTF-8. Save it as CSV UTF-8.") from error
-    for number, line in enumerate(lines):
-        for delimiter in ",;\t":
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            header = [cell.strip().casefold() for cell in cells]
-            if "id" in header and "caption" in header:
-                body = csv.reader(lines[number + 1 :], delimiter=delimiter, skipinitialspace=True)
-                rows = [dict(zip(header, map(str.strip, row), strict=False)) for row in body]
-                return {row["id"].casefold(): row for row in rows if row.get("id")}
-    raise InputError(f"{index} has no header with the columns id and caption.")
+    if (rows := read_rows(index, "id", "caption")) is None:
+        raise InputError(f"{index} has no header with the columns id and caption.")
+    return {row["id"].casefold(): row for _, row in rows if row.get("id")}

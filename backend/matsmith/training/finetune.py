@@ -5,8 +5,6 @@ Distillation moves the weights so little that a change learned on one UNet holds
 
 import torch
 from diffusers import UNet2DConditionModel
-from peft import LoraConfig, inject_adapter_in_model
-from peft.tuners.lora import LoraLayer
 
 from matsmith.contract.errors import InputError
 from matsmith.training.diffusion import supervised
@@ -20,8 +18,12 @@ LARGE_UNET = 10**8  # Parameters, above which activations are recomputed to save
 
 
 def train_finetune(run: Run) -> None:
-    if run.base is None:
-        raise InputError("The finetune stage needs a checkpoint to start from. Give --base.")
+    try:
+        from peft import LoraConfig, inject_adapter_in_model
+        from peft.tuners.lora import LoraLayer
+    except ImportError as error:
+        raise InputError('Fine-tuning needs the extra: pip install ".[lora]".') from error
+    assert run.base
     latents = Latents(run)
     torch.manual_seed(run.config.seed)
     unet, rank = run.base.load(UNet2DConditionModel, "unet"), run.config.lora_rank

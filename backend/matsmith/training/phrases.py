@@ -36,6 +36,8 @@ def write_phrases(captions: list[str], count: int, seed: int) -> list[Phrase]:
     rng = random.Random(seed)
     lexicon = tomllib.loads(LEXICON.read_text("utf-8"))
     terms = [(t, meaning) for key, meaning in lexicon["terms"].items() for t in key.split(", ")]
+    nouns = [term for term, _ in terms if " " not in term]
+    pairs = [term for term, _ in terms if " " in term and term.split()[0] in nouns]
     modifiers = lexicon["modifiers"].split()
     endings, details = (re.split(r",\s+", lexicon[key].strip()) for key in ("endings", "details"))
 
@@ -47,6 +49,12 @@ def write_phrases(captions: list[str], count: int, seed: int) -> list[Phrase]:
         if rng.random() < 0.6:
             subject, meaning = rng.choice(terms)
             default = _colour_words(meaning)
+            # In "garden gravel" the last noun is the material, whatever the first could mean.
+            compound = f"{rng.choice(nouns)} {subject}"
+            if rng.random() < 0.15 and not any(
+                term in compound for term in pairs if term not in subject
+            ):
+                subject = compound
         else:
             caption = rng.choice(captions)
             if rng.random() < 0.3:

@@ -12,6 +12,7 @@ from matsmith.maps import tiling
 from matsmith.maps.photos import decode_photo
 from matsmith.maps.reading import SUFFIXES
 from matsmith.maps.surface import Map
+from matsmith.maps.tables import read_text
 from matsmith.training.run import Run
 from matsmith.training.tiles import Tiles
 
@@ -40,13 +41,13 @@ def list_textures(folder: Path) -> list[Path]:
 
 def _caption(file: Path) -> str:
     beside = file.with_suffix(".txt")
-    return beside.read_text("utf-8-sig").strip() if beside.exists() else file.stem.replace("_", " ")
+    return read_text(beside).strip() if beside.exists() else file.stem.replace("_", " ")
 
 
 def _generate(run: Run) -> Path:
     """Each process makes its share of those that are still missing."""
     assert run.textures.prompts
-    lines = run.textures.prompts.read_text("utf-8-sig").splitlines()
+    lines = read_text(run.textures.prompts).splitlines()
     each = run.config.data.textures_per_prompt
     prompts = [line.strip() for line in lines if line.strip() for _ in range(each)]
     folder, pipeline = run.work / "generated", None

@@ -1,0 +1,33 @@
+"""Turns folders of materials, as the command line writes them, into assets."""
+
+from pathlib import Path
+
+import bpy
+
+from matsmith.contract.errors import InputError
+from matsmith.contract.record import MAPS
+
+from ..ui import choices
+from . import assets, variants
+
+
+def add_all(folder: Path) -> list[bpy.types.Material]:
+    colours = [*folder.glob("*_basecolor.png"), *folder.glob("[!.]*/*_basecolor.png")]
+    stems = sorted(str(file).removesuffix("_basecolor.png") for file in colours)
+    if not (found := [stem for stem in stems if Path(f"{stem}.json").is_file()]):
+        raise InputError(f"{folder} holds no materials from Matsmith.")
+    return [_add(stem) for stem in found]
+
+
+def _add(stem: str) -> bpy.types.Material:
+    files = {role: Path(f"{stem}_{role}.png").read_bytes() for role in MAPS}
+    preview = Path(f"{stem}_preview.png").read_bytes()
+    maps = variants.Maps(Path(f"{stem}.json").read_text("utf-8"), files | {"thumbnail": preview})
+    record = variants.parse(maps.record)
+    material = bpy.data.materials.new(Path(stem).name.replace("_", " "))
+    variants.pick(material, variants.add(material, maps, ""))
+    if record.recipe and record.model:
+        wanted = {name: getattr(record.recipe, name) for name in ("prompt", "seed", "quality")}
+        choices.assign(material.matsmith, wanted | choices.for_model(record.model.name))
+    assets.mark(material, preview)
+    return material

@@ -1,0 +1,1 @@
+"""`matsmith batch`: a library of materials from a file of prompts."""
