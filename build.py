@@ -53,8 +53,7 @@ def gpu(options: argparse.Namespace) -> None:
     python = Path(sys.executable) if options.here else environments.backend()
     path = os.pathsep.join(filter(None, [str(ROOT / "backend"), os.environ.get("PYTHONPATH")]))
     run(python, "-m", "pytest", "tests/gpu", PYTHONPATH=path)
-    run(python, "-m", "benchmarks.draft", "--precision", "fp16", "fp32", PYTHONPATH=path)
-    run(python, "-m", "benchmarks.bake", PYTHONPATH=path)
+    run(python, "-m", "benchmarks.speed", PYTHONPATH=path)
 
 
 def main() -> None:

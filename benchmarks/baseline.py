@@ -4,6 +4,7 @@ The tests hold it to the published pipeline's own outputs and to its count of op
 """
 
 import random
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,19 @@ class RolledConv(nn.Module):
         return x[:, :, crop:-crop, crop:-crop].roll((-down, -across), (2, 3))
 
 
+def _patched(x: Tensor, side: int, margin_share: int, work: Callable[[Tensor], Tensor]) -> Tensor:
+    """The paper runs eight patches at a time. On a CPU, one at a time is the faster."""
+    margin, count = side // margin_share if margin_share else 0, x.shape[2] // side
+    padded, window = nn.functional.pad(x, (margin,) * 4, mode="circular"), side + 2 * margin
+    patches = (
+        padded[0].unfold(1, window, side).unfold(2, window, side).flatten(1, 2).transpose(0, 1)
+    )
+    done = torch.cat([work(part.contiguous()) for part in patches.split(1 if x.is_cpu else 8)])
+    rim = margin * done.shape[2] // window
+    done = done[..., rim : done.shape[2] - rim, rim : done.shape[3] - rim]
+    return done.unflatten(0, (count, count)).permute(2, 0, 3, 1, 4).flatten(3).flatten(1, 2)[None]
+
+
 class Baseline:
     def __init__(self, folder: Path, part: str, device: torch.device, dtype: torch.dtype) -> None:
         self.folder, self.device, self.dtype = folder, device, dtype
@@ -56,14 +70,16 @@ class Baseline:
                     setattr(parent, name, self.convs[-1])
 
     @torch.no_grad()
-    def generate(self, recipe: Recipe, photo: Image.Image | None = None) -> tuple[Tensor, Tensor]:
+    def generate(
+        self, recipe: Recipe, photo: Image.Image | None = None, count: int = 1
+    ) -> tuple[Tensor, Tensor]:
         """The final latents and the 8 channels of maps, for a recipe with nothing left open."""
         tokens = self.embed(photo or recipe.prompt)
         if not self.few_step:
             tokens = torch.cat(
                 [self.embed(recipe.negative or Image.new("RGB", (512, 512))), tokens]
             )
-        return self.sample(recipe, tokens)
+        return self.sample(recipe, tokens.repeat_interleave(count, dim=0))
 
     @torch.no_grad()
     def sample(self, recipe: Recipe, tokens: Tensor) -> tuple[Tensor, Tensor]:
@@ -75,13 +91,13 @@ class Baseline:
         factor = 2 ** (len(self.vae.config.block_out_channels) - 1)
         columns, rows = (side // factor for side in recipe.size)
         generator = torch.Generator().manual_seed(recipe.seed)
-        shape = (1, self.unet.config.in_channels, rows, columns)
+        shape = (len(tokens) if self.few_step else 1, self.unet.config.in_channels, rows, columns)
         latents = torch.randn(shape, generator=generator).to(tokens)
         self.scheduler.set_timesteps(recipe.steps)
         for step, timestep in enumerate(self.scheduler.timesteps):
             for conv in self.convs:
                 conv.rolling = step >= recipe.steps // 4
-            batch = torch.cat([latents] * len(tokens))
+            batch = torch.cat([latents] * (len(tokens) // len(latents)))
             noise = self.unet(
                 batch, timestep.to(batch.device), tokens, timestep_cond=guidance
             ).sample
@@ -93,6 +109,49 @@ class Baseline:
         maps = self.vae.decode(padded / self.vae.config.scaling_factor).sample
         maps = maps[0, :8, down * factor : -down * factor, across * factor : -across * factor]
         return latents, (maps * 0.5 + 0.5).clamp(0, 1).float()
+
+    @torch.no_grad()
+    def refine(self, recipe: Recipe, draft: Tensor, side: int) -> Tensor:
+        """The paper's second stage on C x H x W maps: enlarge, encode, 2 steps at strength 0.5.
+
+        Its patches do not overlap. They shift at each step, and the autoencoder's have the
+        published margin.
+        """
+        assert recipe.guidance
+        tokens, native = self.embed(recipe.prompt), self.unet.config.sample_size
+        width, scale = self.unet.config.time_cond_proj_dim, self.vae.config.scaling_factor
+        guidance = embed_guidance(torch.tensor([recipe.guidance]), width).to(tokens)
+        factor = 2 ** (len(self.vae.config.block_out_channels) - 1)
+        maps = nn.functional.interpolate(draft[None].to(self.device), side, mode="bicubic") * 2 - 1
+        spare = self.vae.config.in_channels - len(draft)
+        maps = nn.functional.pad(maps, (0, 0, 0, 0, 0, spare)).to(self.dtype)
+        latents = scale * _patched(
+            maps, native * factor, 8, lambda x: self.vae.encode(x).latent_dist.mean
+        )
+        self.scheduler.set_timesteps(2, strength=0.5)
+        first = self.scheduler.timesteps[:1]
+        latents = self.scheduler.add_noise(latents, torch.randn_like(latents), first)
+        for conv in self.convs:
+            conv.rolling = True
+        for timestep in self.scheduler.timesteps:
+
+            def predict(x: Tensor, timestep: Tensor = timestep) -> Tensor:
+                each = tokens.expand(len(x), -1, -1)
+                return self.unet(x, timestep.to(x.device), each, timestep_cond=guidance).sample
+
+            shift = random.randrange(native)
+            noise = _patched(latents.roll((shift, shift), (2, 3)), native, 0, predict)
+            noise = noise.roll((-shift, -shift), (2, 3))
+            latents = self.scheduler.step(noise, timestep, latents).prev_sample
+        maps = _patched(latents / scale, native, 8, lambda x: self.vae.decode(x).sample)
+        return (maps[0, :8] * 0.5 + 0.5).clamp(0, 1).float()
+
+    def compile(self) -> None:
+        """Every block but the rolled convolutions, whose random shifts would recompile."""
+        self.vae.decoder.compile()
+        for module in self.unet.modules():
+            if type(module).__name__ == "BasicTransformerBlock":
+                module.compile()
 
     def embed(self, prompt: str | Image.Image) -> Tensor:
         if isinstance(prompt, str):

@@ -82,11 +82,16 @@ def main() -> None:
         )
         for name, lit in pictures.items()
     }
-    print("| Method | Colour spectrum, dB | Normal spectrum, dB | DINOv2 distance |")
+    print("| Method | Colour spectrum, dB | Normal spectrum, dB | DINOv2 distance | Sets won |")
+    distances = {
+        name: 1 - (found * features["Original"]).sum(dim=1).view(len(gaps[name]), -1).mean(dim=1)
+        for name, found in features.items()
+    }
+    plain = torch.minimum(distances["Lanczos"], distances["Lanczos + noise"])
     for name in list(gaps)[:-1]:
         colour, normal = np.mean(gaps[name], axis=0)
-        distance = 1 - (features[name] * features["Original"]).sum(dim=1).mean()
-        print(f"| {name} | {colour:.1f} | {normal:.1f} | {distance:.3f} |")
+        distance, wins = distances[name].mean(), int((distances[name] < plain).sum())
+        print(f"| {name} | {colour:.1f} | {normal:.1f} | {distance:.3f} | {wins} |")
     if options.sheet:
         contact_sheet(cells, len(gaps)).save(options.sheet, quality=88)
 

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import matsmith
+from matsmith import contract
 from matsmith.contract.errors import InputError
 
 from ..runtime.home import BUNDLE, Home
@@ -32,10 +32,10 @@ def worker() -> Launch:
         raise InputError("Matsmith is not set up. Press Set Up, or call bpy.ops.matsmith.set_up().")
     with suppress(OSError):
         home.receipt.touch()  # An environment that goes unused for long is cleared away.
-    command = (str(home.python), "-I", "-X", "utf8", "-m", "matsmith", "worker")
-    return Launch(command, tuple(home.variables.items()))
+    ours = (str(home.python), "-I", "-X", "utf8", "-m", "matsmith", "worker")
+    return Launch(ours, tuple(home.variables.items()))
 
 
 def installer() -> Launch:
-    folders = (BUNDLE, Path(matsmith.__file__).parent.parent)
+    folders = (BUNDLE, Path(contract.__file__).parents[2])
     return Launch((sys.executable, "-I", "-B", "-X", "utf8", "-c", BOOT, *map(str, folders)))

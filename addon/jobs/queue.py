@@ -19,7 +19,7 @@ from ..material.target import Target
 from . import launching
 from .client import Client, Launch
 
-POLL_SECONDS = 0.02
+POLL_SECONDS = 0.01
 # A worker that has not let go of a cancelled job by then is stopped, and the next job starts anew.
 CANCEL_SECONDS = 1.5
 ENDINGS = ("done", "error", "cancelled")

@@ -102,7 +102,8 @@ def _uv_lengths(
     lengths = np.linalg.norm(steps, axis=2)
     typical = np.array([_median(column, areas) for column in lengths.T])
     off = (np.abs(np.log((lengths + 1e-12) / (typical + 1e-12))) > np.log(UNEVEN)).any(axis=1)
-    return (*typical.tolist(), float(panels)), bool(panels and areas[off].sum() > 1 - PANEL_SHARE)
+    along_u, along_v = typical.tolist()
+    return (along_u, along_v, float(panels)), bool(panels and areas[off].sum() > 1 - PANEL_SHARE)
 
 
 def _median(values: np.ndarray, weights: np.ndarray) -> float:

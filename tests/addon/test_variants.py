@@ -169,3 +169,24 @@ def test_an_appended_asset_can_be_regenerated_and_baked(plane, tmp_path):
     ops.bake(size=512)
     assert seeds(material) == [0, 1]
     assert tuple(node(material, "basecolor").image.size) == (512, 512)
+
+
+def test_a_batchs_folders_become_an_asset_library(addon, plane, tmp_path):
+    draft = active(generate("sand", seed=4)).draft
+    for folder in (tmp_path / "sand_4", tmp_path / ".half_made"):
+        folder.mkdir()
+        (folder / "sand.json").write_text(draft.record)
+        for part in ("basecolor", "normal", "height", "roughness", "metallic", "preview"):
+            image = getattr(draft, part, draft.thumbnail)
+            (folder / f"sand_{part}.png").write_bytes(image.packed_file.data)
+    assert addon.command.run(["--library", str(tmp_path), "--out", str(tmp_path / "a.blend")]) == 0
+    bpy.ops.wm.read_homefile(use_empty=True)
+    with bpy.data.libraries.load(str(tmp_path / "a.blend"), assets_only=True) as (found, wanted):
+        wanted.materials = found.materials
+    (material,) = wanted.materials
+    assert (material.matsmith.prompt, material.matsmith.model, seeds(material)) == (
+        "sand",
+        "starter",
+        [4],
+    )
+    assert tuple(node(material, "height").image.size) == (256, 256)

@@ -15,7 +15,7 @@ from matsmith.contract.errors import InputError
 from matsmith.contract.messages import MAGIC, PREFIX, Decoder, Message, ProtocolError
 from matsmith.contract.names import safe_name
 from matsmith.contract.recipe import parse_size
-from matsmith.contract.record import Record, Source
+from matsmith.contract.record import Record, Source, Statistics
 
 sides = st.integers(limits.MIN_SIDE, limits.MAX_SIDE)
 recipes = st.builds(
@@ -78,7 +78,9 @@ def test_variant_seeds_wrap_at_the_limit():
 
 @given(recipes, st.floats(0, 1))
 def test_a_record_survives_json(recipe, depth):
-    record = Record(recipe, Source("starter", "abc"), 256, 128, depth, 0.5)
+    record = Record(
+        recipe, Source("starter", "abc"), 256, 128, depth, 0.5, Statistics((0.1, 0.2, 0.3), (0, 1))
+    )
     assert Record.from_json(record.to_json().encode()) == record
 
 

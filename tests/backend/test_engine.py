@@ -147,7 +147,10 @@ def test_cancelling_inside_a_step_leaves_the_engine_sound(engine):
 def test_the_best_device_is_picked(monkeypatch, present, expected):
     for kind in ("cuda", "mps", "xpu"):
         monkeypatch.setattr(getattr(torch, kind), "is_available", lambda kind=kind: kind in present)
+    monkeypatch.setattr("matsmith.engine.devices.fault_of", lambda *_: None)
     assert pick_device().type == expected
+    monkeypatch.setattr("matsmith.engine.devices.fault_of", lambda *_: "no kernel image")
+    assert pick_device().type == "cpu"
     with pytest.raises(InputError, match="no 'cpu:3' device"):
         pick_device("cpu:3")
 
@@ -159,4 +162,5 @@ def test_the_best_device_is_picked(monkeypatch, present, expected):
 def test_the_precision_suits_the_card(monkeypatch, capability, expected):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: capability >= (8, 0))
+    monkeypatch.setattr("matsmith.engine.devices.fault_of", lambda *_: None)
     assert pick_precision(torch.device("cuda")) == expected

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from benchmarks.baseline import Baseline
-from benchmarks.draft import count_teraflop
 from benchmarks.full_size import write_checkpoint
+from benchmarks.speed import count_teraflop
 from matsmith import Engine, Recipe
 from tests.support.shared import shared
 

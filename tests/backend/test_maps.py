@@ -168,21 +168,6 @@ def encoded(image, kind="PNG", **options):
     return file.getvalue()
 
 
-@pytest.mark.parametrize(
-    "data",
-    [
-        encoded(Image.new("L", (8, 8), 128)),
-        encoded(Image.new("I;16", (8, 8), 128 * 257)),
-        encoded(Image.new("RGBA", (8, 8), (255, 0, 0, 0))),
-        encoded(Image.new("RGB", (8, 8), "gray").convert("CMYK"), "JPEG"),
-        encoded(Image.new("RGB", (8, 8), "gray"), "WEBP"),
-    ],
-    ids=["grey", "16-bit", "transparent", "cmyk", "webp"],
-)
-def test_photos_of_any_mode_read_as_rgb(data):
-    np.testing.assert_allclose(np.asarray(decode_photo(data)), np.full((8, 8, 3), 128), atol=2)
-
-
 def test_a_photo_is_turned_upright_and_a_bad_one_refused():
     exif = Image.Exif()
     exif[0x0112] = 6

@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.detail import lanczos
-from benchmarks.starter_sheet import PROMPTS
 from matsmith import Engine, Material, Recipe
 from matsmith.contract.errors import InputError, MatsmithError, ModelError
 from matsmith.contract.record import MAPS
 from matsmith.engine import refining
 from matsmith.engine.checkpoint import STARTER_FOLDER
 from matsmith.engine.patches import Grid, blend
+from matsmith.evaluation.report import FAMILIAR
 from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
 from matsmith.evaluation.spectra import spectrum_gap
 from matsmith.maps import enlarging, surface
@@ -118,12 +118,15 @@ def test_generating_above_the_native_size_refines_a_draft_of_that_shape(starter)
 def test_neither_the_wrap_nor_a_patch_boundary_shows(starter, monkeypatch):
     boundaries = set()
 
-    def spy(canvas, grid, *rest):
+    def spy(canvas, grid, *rest, **more):
         boundaries.update(zip(grid.boundaries(0), grid.boundaries(1), strict=True))
-        return blend(canvas, grid, *rest)
+        return blend(canvas, grid, *rest, **more)
 
     monkeypatch.setattr(refining, "blend", spy)
-    drafts = [starter.generate(Recipe(p, n, size=(128, 128))) for n, p in enumerate(PROMPTS)]
+    monkeypatch.setattr(refining, "WHOLE_SIDES", 0)
+    drafts = [
+        starter.generate(Recipe(p, n, size=(128, 128))) for n, p in enumerate(list(FAMILIAR)[:32:2])
+    ]
     bakes = [starter.refine(draft, 512, seed=0) for draft in drafts]
     assert (0, 0) in boundaries and len(boundaries) >= 8
     for name in MAPS:
@@ -138,7 +141,7 @@ def test_neither_the_wrap_nor_a_patch_boundary_shows(starter, monkeypatch):
 def test_patches_that_only_abut_fail_that_measure(starter):
     autoencoder = starter.networks.autoencoder
     quarters = []
-    for seed, prompt in enumerate(PROMPTS):
+    for seed, prompt in enumerate(list(FAMILIAR)[:32:2]):
         latents = starter.drafter.latents(starter.drafter.settle(Recipe(prompt)), [seed])
         with torch.inference_mode():
             halves = [autoencoder.decode_tile(half, circular=True) for half in latents.chunk(2, 2)]
@@ -151,7 +154,7 @@ def round_trip_decibels(engine, side):
     maps = resize(Material.load(shared("materials/1024/acg_rock026")).channels(), side, side)
     planes, tiles = torch.from_numpy(maps).permute(2, 0, 1), refiner(engine)
     tiled, vae = tiles.decode(tiles.encode(planes)), tiles.autoencoder
-    vae.controls.wrap, vae.controls.statistics = True, "own"
+    vae.prepare(wrap=True)
     return psnr(tiled, vae.decode(vae.encode(planes[None], tiles.spare))[0, :8])
 
 
@@ -164,14 +167,12 @@ def test_the_starters_tiled_vae_matches_the_untiled_one():
 
 @torch.inference_mode()
 def test_a_tiled_decoder_with_attention_matches_the_published_decode(miniature):
-    """The round trip is only reported: a random encoder magnifies any change in its statistics."""
     engine = Engine(miniature, "cpu", "fp32")
     drafts = engine.drafter.latents(engine.drafter.settle(Recipe("slate")), [0, 1, 2, 3])
     latents = torch.cat([torch.cat(list(pair), 2) for pair in drafts.split(2)], 1)
     tiled = refiner(engine).decode(latents)
     whole = engine.networks.autoencoder.decode_tile(latents[None], circular=False)[0, :8]
-    round_trip = round_trip_decibels(engine, 1024)
-    print(f"miniature: {psnr(tiled, whole):.1f} dB, round trip {round_trip:.1f} dB")
+    print(f"miniature: {psnr(tiled, whole):.1f} dB")
     assert psnr(tiled, whole) >= 40
 
 
@@ -190,13 +191,18 @@ def test_a_border_sensitive_vae_keeps_its_contrast(tmp_path):
         return vae.decode(vae.encode(tile[None], tiles.spare))[0]
 
     vae = tiles.autoencoder
+    vae.prepare(wrap=False)
     rows = [torch.cat([alone(t) for t in row.split(256, 2)], 2) for row in planes.split(256, 1)]
     native, tiled = contrast(torch.cat(rows, 1)), contrast(tiles.decode(tiles.encode(planes)))
-    vae.controls.wrap = True
-    circular = contrast(tiles.decode(tiles.encode(planes)))
+    vae.prepare(wrap=True)
+    circular = contrast(torch.cat([alone(t) for t in planes[:, :256].split(256, 2)], 2))
+    tiles.largest_whole = 10**6
+    whole = contrast(tiles.decode(tiles.encode(planes)))
+    print(f"whole {whole:.2f}")
+    assert whole == pytest.approx(tiled, rel=0.05)
     draft = Material.from_channels(resize(maps, 256, 256))
     baked = contrast(
-        torch.from_numpy(engine.refine(draft, 768, prompt="brick").basecolor).permute(2, 0, 1)
+        torch.from_numpy(engine.refine(draft, 512, prompt="brick").basecolor).permute(2, 0, 1)
     )
     print(f"native {native:.2f}, tiled {tiled:.2f}, circular {circular:.2f}, bake {baked:.2f}")
     assert tiled == pytest.approx(native, rel=0.1)
@@ -214,7 +220,7 @@ def test_detail_is_nearer_to_a_held_out_set_than_lanczos_is(starter):
 
 def test_a_checkpoints_own_refiner_is_used(draft, tmp_path):
     folder = shutil.copytree(STARTER_FOLDER, tmp_path / "model")
-    (folder / "unet_lcm").rename(folder / "unet_refiner")
+    shutil.rmtree(folder / "unet_lcm")
     engine = Engine(folder, "cpu")
     assert engine.refine(draft, 320).size == (320, 320)
     with pytest.raises(ModelError, match="unet_lcm"):
@@ -244,3 +250,12 @@ def test_a_bad_bake_is_refused_before_any_model_is_needed(draft, tmp_path, optio
 
 def test_a_plain_resize_needs_no_model(draft, tmp_path):
     assert Engine(tmp_path).refine(draft, 512, detail=0).model == draft.model
+
+
+def test_a_canvas_that_goes_whole_gives_the_picture_of_its_patches(starter, monkeypatch):
+    draft = starter.generate(Recipe("cobblestone"))
+    whole = starter.refine(draft, 512).channels()
+    monkeypatch.setattr("matsmith.engine.refining.WHOLE_SIDES", 0)
+    patched = starter.refine(draft, 512).channels()
+    print(f"whole against patches: {psnr(whole, patched):.0f} dB")
+    assert 38 < psnr(whole, patched) < 100

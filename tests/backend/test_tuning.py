@@ -10,9 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from matsmith.engine import kernels, layers
+from matsmith.engine import kernels, layers, loading
 from matsmith.engine.autoencoder import fold_margin
+from matsmith.engine.checkpoint import STARTER_FOLDER
+from matsmith.engine.graphs import Replayed
 from matsmith.engine.padding import pad
+from matsmith.engine.patches import Grid, blend
 from matsmith.engine.tuning import tune
 from matsmith.training.periodic import Wrap, make_periodic
 
@@ -74,6 +77,70 @@ def test_attention_in_blocks(tokens):
         error(kernels.attend(*parts), functional.scaled_dot_product_attention(*parts.float()))
         < 0.01
     )
+
+
+@pytest.mark.parametrize("offset", [-200, -15, 25, 45, 200])
+def test_attention_whose_scores_are_far_from_zero(offset):
+    query, key, value = torch.randn(3, 1, 1, 512, 16).bfloat16()
+    query[..., 0], key[..., 0] = 4, offset
+    plain = functional.scaled_dot_product_attention(query.float(), key.float(), value.float())
+    unfused = (query * 0.25 @ key.mT).softmax(dim=-1) @ value
+    assert error(kernels.attend(query, key, value), plain) < max(error(unfused, plain) * 1.1, 0.01)
+
+
+def test_attention_in_windows_is_attention_in_each():
+    x, windows = torch.randn(1, 3, 8, 12), layers.Windows((2, 3), (0.25, 0.5))
+    tokens = windows.split(x)
+    assert torch.equal(tokens[4], x.roll((2, 6), (2, 3))[0, :, 4:, 4:8].flatten(1).T)
+    assert torch.equal(windows.join(tokens, x), x)
+
+
+def test_adding_patches_on_a_thread():
+    canvas, grid = torch.randn(2, 20, 28), Grid((20, 28), 8, 1, (3, 5))
+    sums = [blend(canvas, grid, torch.sin, 3, lambda _: None, beside=way) for way in (False, True)]
+    assert torch.equal(*sums)
+    torch.testing.assert_close(sums[1], canvas.sin())
+
+
+def test_weights_are_read_in_portions_as_diffusers_reads_them(monkeypatch):
+    monkeypatch.setattr(loading, "BYTES_PER_OPENING", 10**6)
+    folder = STARTER_FOLDER / "unet"
+    plain = UNet2DConditionModel.from_pretrained(folder, dtype=torch.bfloat16)
+    file = folder / "diffusion_pytorch_model.safetensors"
+    ours = loading.read_weights(UNet2DConditionModel, plain.config, file, torch.bfloat16)
+    torch.testing.assert_close(ours.state_dict(), plain.state_dict(), rtol=0, atol=0)
+
+
+def test_what_does_not_fit_a_device_stays_behind_and_still_runs():
+    unet, meta = UNet2DConditionModel.from_pretrained(STARTER_FOLDER / "unet"), torch.device("meta")
+    tune(unet.requires_grad_(False), layers.Controls())
+    loading.offload(unet, meta, 8 * 10**6)
+    kinds = kernels.Linear | kernels.Convolution
+    weights = [m.weight for m in unet.modules() if isinstance(m, kinds)] + [*unet.parameters()]
+    assert 6e6 < sum(weight.nbytes for weight in weights if weight.is_meta) <= 8e6
+    assert any(weight.is_cpu for weight in weights)
+    x, tokens = torch.empty(1, 32, 8, 8, device=meta), torch.empty(1, 1, 96, device=meta)
+    assert unet(x, 5, tokens).sample.shape == x.shape
+
+
+@pytest.mark.parametrize("kind", ["sound", "stale", "failing"])
+def test_a_graph_is_trusted_only_once_it_has_matched_twice(kind):
+    plain_calls = []
+
+    def capture(work):
+        if kind == "failing":
+            raise RuntimeError("operation not permitted when stream is capturing")
+        output = work()
+        return lambda: kind == "sound" and output.copy_(work()), output
+
+    inputs = list(torch.randn(6, 3))
+    replayed = Replayed(lambda x: (plain_calls.append(x), x * 2)[1], capture)
+    for number, x in enumerate(inputs):
+        assert torch.equal(replayed("mode", x), x * 2)
+        assert number or len(plain_calls) == 1
+        replayed.ready = True
+    direct = sum(any(call is x for x in inputs) for call in plain_calls)
+    assert direct == (3 if kind == "sound" else 6)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])

@@ -1,3 +1,4 @@
+import base64
 import io
 import sys
 
@@ -34,12 +35,24 @@ def test_a_job_reports_progress_and_gives_the_engines_maps(link, starter):
     *progress, material, done = link.finish()
     assert (material.kind, done.kind, done.job) == ("result", "done", 1)
     steps = [m.body["done"] for m in progress if m.body.get("stage") == "Generating"]
-    assert steps == [0, 1, 2, 3, 4, 5]
+    assert sorted(set(steps)) == [0, 1, 2, 3, 4, 5]
     expected = starter.generate(BRICK)
     assert Record.from_json(material.body["record"]) == expected.record
     assert tuple(material.attachments) == (*MAPS, "thumbnail")
     height = np.asarray(Image.open(io.BytesIO(material.attachments["height"])))
     np.testing.assert_allclose(height / 65535, expected.height, atol=1e-5)
+
+
+def test_the_first_step_gives_a_glimpse_of_the_result(link):
+    link.request(8, Recipe("green grass"), model="starter")
+    link.request(9, Recipe("blue brick"), model="starter")
+    link.finish()
+    *progress, result, _ = link.finish()
+    (glimpse,) = [m.body for m in progress if m.body.get("glimpse")]
+    small = np.frombuffer(base64.b64decode(glimpse["glimpse"]), np.uint8).reshape(64, 64, 3)
+    final = np.asarray(Image.open(io.BytesIO(result.attachments["basecolor"])))
+    assert glimpse["done"] == 1
+    np.testing.assert_allclose(small.mean(axis=(0, 1)), final.mean(axis=(0, 1)), atol=30)
 
 
 def test_cancel_stops_a_running_job_and_a_waiting_one(link):

@@ -1,8 +1,11 @@
 """`python build.py gpu`. These fail where there is no accelerator."""
 
+import gc
+
 import pytest
 import torch
 
+from benchmarks.full_size import FOLDER, write_checkpoint
 from matsmith import Engine, Recipe
 from matsmith.engine.devices import PRECISIONS, pick_device
 from matsmith.maps.resizing import resize
@@ -41,3 +44,32 @@ def test_a_bake_gives_the_cpus_picture_and_its_draft(precision):
     ours = Engine("starter", precision=precision).refine(draft, 1024).channels()
     assert psnr(ours, cpu.refine(draft, 1024).channels()) > 30
     assert psnr(resize(ours, *draft.size), draft.channels()) >= 35
+
+
+def test_graphs_are_earned_and_change_nothing():
+    engine, recipe = Engine("starter"), Recipe("red brick wall")
+    first = engine.generate(recipe).channels()
+    engine.generate(Recipe("sand"))
+    assert psnr(engine.generate(recipe).channels(), first) > 40
+    if replayed := engine.networks._denoisers["unet_lcm"].replayed:
+        assert all(graph and graph[1] == 2 for graph in replayed._graphs.values())
+
+
+@pytest.mark.parametrize(
+    ("gigabytes", "precision", "size"),
+    [(3.4, "fp16", 512), (3.4, "fp32", 512), (5.4, "fp16", 4096)],
+)
+def test_it_fits_a_small_card(monkeypatch, gigabytes, precision, size):
+    """What a 4 GB or a 6 GB card has left beside the driver."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    room, total = int(gigabytes * 2**30), torch.cuda.mem_get_info()[1]
+    monkeypatch.setattr(
+        torch.cuda, "mem_get_info", lambda *_: (room - torch.cuda.memory_reserved(), room)
+    )
+    torch.cuda.set_per_process_memory_fraction(room / total)
+    try:
+        engine = Engine(write_checkpoint(FOLDER), precision=precision)
+        assert engine.generate(Recipe("brick", size=(size, size))).size == (size, size)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)

@@ -108,12 +108,12 @@ class Graph:
         for key, value in settings.items():
             setattr(node, key, value)
         column = 1
-        for key, operand in [*enumerate(operands), *named.items()]:
+        for place, operand in [*enumerate(operands), *named.items()]:
             if isinstance(operand, Value):
-                self.tree.links.new(operand.socket, node.inputs[key])
+                self.tree.links.new(operand.socket, node.inputs[place])
                 column = max(column, self._columns[operand.socket.node.name] + 1)
             else:
-                node.inputs[key].default_value = operand
+                node.inputs[place].default_value = operand
         node.location, node.select = (column * COLUMN, -self._heights[column] * ROW), False
         self._columns[node.name] = column
         self._heights[column] += 1

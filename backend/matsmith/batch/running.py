@@ -54,7 +54,8 @@ class Batch:
         shutil.rmtree(staging, ignore_errors=True)
         try:
             if folder.exists():
-                return self._check(order)
+                self._check(order)
+                return None
             material = self._engine.generate(order.recipe)
         except ModelError:
             raise

@@ -54,7 +54,7 @@ class Decoder:
 
     def feed(self, data: bytes) -> list[Message]:
         self._buffer += data
-        messages = []
+        messages: list[Message] = []
         while pending := self._pending or self._take_head():
             message, sizes = self._pending = pending
             for name in [name for name in sizes if name not in message.attachments]:

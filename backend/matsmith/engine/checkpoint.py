@@ -46,11 +46,14 @@ class Habits:
     decode: DecodePath = "auto"
     guides_mean: bool = True
     """Whether guidance also pushes a tile's mean colour and finish, or only its texture."""
+    refiner_noise: float = 1.0
+    """The share of the schedule's noise that `unet_refiner` was trained with."""
 
     def __post_init__(self) -> None:
         if not (
             self.guidance >= 1
             and 0 <= self.unwrapped_share < 1
+            and 0 <= self.refiner_noise <= 1
             and self.negative in ("black image", "empty text")
             and self.decode in ("auto", "circular", "margin")
         ):

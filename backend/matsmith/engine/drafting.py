@@ -123,7 +123,7 @@ class Drafter:
         """H x W x 8 decoded channels of a settled recipe, before the normals are levelled."""
         assert recipe.steps
         steps, total = recipe.steps, recipe.steps + len(seeds)
-        source = start and (self._encode(start, recipe, progress, label), start.strength)
+        source = (self._encode(start, recipe, progress, label), start.strength) if start else None
 
         def show(guess: Tensor) -> None:
             progress(Progress(label, 1, total, glimpse=self._glimpses.of(guess)))

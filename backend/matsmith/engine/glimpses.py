@@ -24,8 +24,8 @@ class Glimpses:
 
     def learn(self, latents: Tensor, decoded: Tensor) -> None:
         if self._weights is None:
-            cells = _cells(latents)
-            colours = functional.adaptive_avg_pool2d(decoded[0, COLOUR], latents.shape[2:]).cpu()
+            cells, (rows, columns) = _cells(latents), latents.shape[2:]
+            colours = functional.adaptive_avg_pool2d(decoded[0, COLOUR], (rows, columns)).cpu()
             gram = cells.T @ cells + RIDGE * len(cells) * torch.eye(cells.shape[1])
             self._weights = torch.linalg.solve(gram, cells.T @ colours.flatten(1).T)
             findings.note(self._key, self._weights.tolist())

@@ -45,9 +45,9 @@ class Repository:
         `refusal` is why nothing may be downloaded, if so.
         """
         if not (self.snapshot / key_file).is_file():
-            if refusal := refusal or (
-                constants.HF_HUB_OFFLINE and "HF_HUB_OFFLINE is set. Unset it"
-            ):
+            if constants.HF_HUB_OFFLINE:
+                refusal = refusal or "HF_HUB_OFFLINE is set. Unset it"
+            if refusal:
                 raise ModelError(
                     f"{self.name} has to be downloaded, and {refusal}, choose a folder that holds "
                     "the model, or choose the starter model."

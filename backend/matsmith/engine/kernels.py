@@ -8,6 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 QUERY_BLOCK = 256
+SCORE_SHIFT = 48
+# Above these the sigmoid parts from exp by more than bf16 rounds, and below them terms underflow.
+SAFE_SUMS = (1e-30, 2e-3)
 
 
 def _packs(weight: Tensor) -> bool:
@@ -21,11 +24,11 @@ def _packs(weight: Tensor) -> bool:
 
 
 class Linear(nn.Module):
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, activation: str = "none") -> None:
+        """Only a packed weight can take an activation."""
         super().__init__()
-        weight = (
-            weight.detach().flatten(1).contiguous()
-        )  # A 1 x 1 convolution is a linear layer on pixels.
+        self.activation = activation
+        weight = weight.detach().flatten(1).contiguous()  # A 1 x 1 convolution is linear on pixels.
         self.weight = (
             torch.ops.mkldnn._reorder_linear_weight(weight, 1024) if _packs(weight) else weight
         )
@@ -33,7 +36,9 @@ class Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.weight.is_mkldnn:
-            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+            return torch.ops.mkldnn._linear_pointwise(
+                x, self.weight, self.bias, self.activation, [], ""
+            )
         return functional.linear(x, self.weight.to(x.device), self.bias)
 
 
@@ -63,14 +68,23 @@ def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     if not _packs(query) or query.shape[2] <= QUERY_BLOCK:
         return functional.scaled_dot_product_attention(query, key, value)
     # The CPU's fused kernel is slow in bf16. A block of scores stays in cache between two products.
-    result = torch.empty(query.shape, dtype=query.dtype)
     scaled = query * query.shape[-1] ** -0.5
-    for queries, keys, values, out in zip(
-        *(t.flatten(0, 1) for t in (scaled, key, value, result)), strict=True
-    ):
-        by_key, by_value = Linear(keys, None), Linear(values.T, None)
-        for block, target in zip(
-            queries.contiguous().split(QUERY_BLOCK), out.split(QUERY_BLOCK), strict=True
-        ):
-            target.copy_(by_value(by_key(block).softmax(dim=-1)))
-    return result
+    heads = zip(*(each.flatten(0, 1) for each in (scaled, key, value)), strict=True)
+    return torch.stack([_attend_head(*head) for head in heads]).view(query.shape)
+
+
+def _attend_head(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """Far below zero the sigmoid is exp, and oneDNN applies it while it writes the product.
+
+    A column of ones among the values gives each row's sum. Those sums also prove that every score
+    was in the range where this holds, and where they do not, the softmax is taken after all.
+    """
+    blocks = queries.contiguous().split(QUERY_BLOCK)
+    weigh = Linear(keys, keys.new_full((len(keys),), -SCORE_SHIFT), "sigmoid")
+    gather = Linear(functional.pad(values, (0, 1), value=1).T, None)
+    mixed = torch.cat([gather.forward(weigh.forward(block)) for block in blocks])
+    sums = mixed[:, -1:]
+    if SAFE_SUMS[0] < sums.min() and sums.max() < SAFE_SUMS[1]:
+        return mixed[:, :-1] / sums
+    score = Linear(keys, None)
+    return torch.cat([gather(score(block).softmax(dim=-1))[:, :-1] for block in blocks])

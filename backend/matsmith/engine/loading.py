@@ -18,7 +18,7 @@ BYTES_PER_OPENING = 50 * 10**6
 WORKING_BYTES = 450 * 10**6
 
 
-def read_weights(kind: Any, config: dict[str, Any], file: Path, dtype: torch.dtype) -> nn.Module:
+def read_weights(kind: Any, config: dict[str, Any], file: Path, dtype: torch.dtype) -> Any:
     with torch.device("meta"):
         network = kind.from_config(config)
     waiting, weights = list(network.state_dict()), {}

@@ -46,11 +46,13 @@ class Refiner:
     ) -> None:
         self.networks, self.condition, self.spare = networks, condition, spare
         self.autoencoder = networks.autoencoder
-        self.denoiser = networks.denoiser(part or unet_part(networks), condition)
+        part = part or unet_part(networks)
+        self.denoiser = networks.denoiser(part, condition)
         self.steps = steps
         self.native: int = self.denoiser.config.sample_size
         habits = networks.checkpoint.habits
         self.guidance = habits.guidance
+        self._noise = habits.refiner_noise if part == "unet_refiner" else 1.0
         # A patch does not wrap. Its rim is discarded, so each network gets the padding it knows.
         self._patches_wrap = habits.unwrapped_share == 0
         self.largest_whole = WHOLE_SIDES * self.native
@@ -113,13 +115,14 @@ class Refiner:
 
     def denoise(self, source: Tensor, strength: float, generator: torch.Generator) -> Tensor:
         scheduler = self.networks.scheduler(self.steps, few_step=True, strength=strength)
-        noise = torch.randn(source.shape, generator=generator)
-        latents = scheduler.add_noise(source[None], noise[None], scheduler.timesteps[:1])
+        latents = source[None]
         features = self.native**2 * self.denoiser.config.block_out_channels[0]
         batch = batch_for(
             self.networks.device, features * UNET_COPIES * self.networks.dtype.itemsize
         )
         for timestep in scheduler.timesteps:
+            noise = torch.randn(latents.shape, generator=generator) * self._noise
+            latents = scheduler.add_noise(latents, noise, timestep[None])
             down, across = torch.randint(self.native, (2,), generator=generator).tolist()
             grid = replace(self.unet_grid((source.shape[1], source.shape[2])), shift=(down, across))
             predict = partial(self._denoise_patches, timestep)
@@ -128,9 +131,7 @@ class Refiner:
             if prediction is None:
                 controls.wrap, controls.windows = self._patches_wrap, Windows()
                 prediction = self._blend(latents[0], grid, predict, batch, DENOISE_COST)
-            latents = scheduler.step(
-                prediction[None], timestep, latents, generator=generator
-            ).prev_sample
+            latents = scheduler.step(prediction[None], timestep, latents, generator).denoised
         return latents[0]
 
     @torch.inference_mode()

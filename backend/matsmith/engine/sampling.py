@@ -35,7 +35,8 @@ class Denoiser:
             self.unet: Any = read_weights(
                 UNet2DConditionModel, checkpoint.config(part), file, dtype
             )
-        self.config, self._guides_mean = self.unet.config, checkpoint.habits.guides_mean
+        self.config: Any = self.unet.config
+        self._guides_mean = checkpoint.habits.guides_mean
         whole = place(self.unet, self.controls, device)
         self.replayed = None
         if whole and device.type == "cuda" and not torch.version.hip:

@@ -10,7 +10,7 @@ from matsmith.maps.material import COLOUR, HEIGHT, METALLIC, NORMAL_XY, ROUGHNES
 from matsmith.maps.surface import Map
 
 RIDGE = 0.1
-MAP_CHANNELS = {
+MAP_CHANNELS: dict[str, slice | int] = {
     "base colour": COLOUR,
     "normal": NORMAL_XY,
     "height": HEIGHT,

@@ -22,7 +22,7 @@ def apply_levels(material: Material, levels: Levels) -> Material:
         basecolor = np.empty_like(basecolor)
         for top in range(0, len(basecolor), BAND):
             linear = to_linear(material.basecolor[top : top + BAND])
-            basecolor[top : top + BAND] = to_srgb(cv2.transform(linear, matrix))
+            basecolor[top : top + BAND] = to_srgb(np.asarray(cv2.transform(linear, matrix)))
     if levels.slope != 1:
         right, up = surface.slopes(normal * 2 - 1)
         normal = surface.normals_from_slopes(right * levels.slope, up * levels.slope) * 0.5 + 0.5

@@ -29,7 +29,9 @@ def read_rows(file: Path, *needed: str) -> list[tuple[int, dict[str, str]]] | No
     lines = read_text(file).split("\n")
     for number, line in enumerate(lines[:HEADER_LINES]):
         # A spreadsheet's own separator is the one that gives the most columns.
-        splits = {d: next(_reader([line[:10_000]], d), []) for d in DELIMITERS}
+        splits: dict[str, list[str]] = {
+            d: next(_reader([line[:10_000]], d), []) for d in DELIMITERS
+        }
         for delimiter in sorted(DELIMITERS, key=lambda d: -len(splits[d])):
             header = [cell.strip().casefold() for cell in splits[delimiter]]
             if set(needed) <= set(header):

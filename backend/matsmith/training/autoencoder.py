@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from diffusers import AutoencoderKL
@@ -144,7 +145,7 @@ def _patches(run: Run, *, mixed: bool) -> Callable[[int], Tensor]:
 
 
 def _new_vae(run: Run, **changes: int) -> AutoencoderKL:
-    settings = {"in_channels": CHANNELS} | run.config.networks["vae"] | changes
+    settings: dict[str, Any] = {"in_channels": CHANNELS} | run.config.networks["vae"] | changes
     levels = len(settings["block_out_channels"])
     vae = AutoencoderKL(
         out_channels=CHANNELS,

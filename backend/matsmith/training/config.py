@@ -62,6 +62,8 @@ class Sampling:
 class Refiner:
     crop: int
     enlarged: float
+    noise: float
+    perceptual_gain: float
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,13 @@
 """The refiner stage: a UNet for crops at full resolution, saved as `unet_refiner`."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from diffusers import AutoencoderKL, UNet2DConditionModel
 from torch import Tensor
 
+from matsmith.engine.checkpoint import Checkpoint
 from matsmith.maps import enlarging
 from matsmith.maps.resizing import resize
 from matsmith.training.autoencoder import decode
@@ -54,7 +57,7 @@ def train_refiner(run: Run) -> None:
         )
         low, high = TIMESTEPS
         timesteps = (low + torch.rand(batch) ** 2 * (high - low)).long().to(run.device)
-        noisy = schedule.mix(start, torch.randn_like(start), timesteps)
+        noisy = schedule.mix(start, torch.randn_like(start) * settings.noise, timesteps)
         tokens = conditions.draw(sets, numbers * 0)[:, None].to(run.device)
         output = schedule.unmix(noisy, unet(noisy, timesteps, tokens).sample, timesteps)[0]
         if not weight:  # The same as the error of the predicted noise.
@@ -65,12 +68,15 @@ def train_refiner(run: Run) -> None:
         inside = (..., slice(factor, -factor), slice(factor, -factor))  # A crop does not wrap.
         maps = decode(vae, output / vae.config.scaling_factor)
         terms = reconstruction(maps[inside], real[inside])
+        if "perceptual" in terms:
+            terms["perceptual"] = terms["perceptual"] * settings.perceptual_gain
         # The squared error would ask for the blur that this network is there to undo.
         terms = {name: weight * term for name, term in terms.items() if name != "pixel"}
         return terms | {"denoising": (output - clean).square().mean() * 0.1}
 
     fit(run, "refiner", unet, loss)
     run.publish(unet, "unet_refiner")
+    run.publish_habits(replace(Checkpoint(str(run.out)).habits, refiner_noise=settings.noise))
 
 
 def _shrink_and_enlarge(channels: np.ndarray) -> np.ndarray:

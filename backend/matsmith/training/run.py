@@ -1,9 +1,10 @@
 """One training run: its settings, its data and its folder."""
 
 import copy
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import torch
 from accelerate import PartialState
 from torch import Tensor
 
-from matsmith.engine.checkpoint import Checkpoint
+from matsmith.engine.checkpoint import HABITS_FILE, Checkpoint, Habits
 from matsmith.engine.engine import Engine
 from matsmith.maps.library import Entry
 from matsmith.training.config import Config
@@ -120,4 +121,10 @@ class Run:
             if hasattr(stored, "register_to_config"):
                 stored.register_to_config(_name_or_path="")  # Or it would name a local path.
             stored.save_pretrained(self.out / folder)
+        self.processes.wait_for_everyone()
+
+    def publish_habits(self, habits: Habits) -> None:
+        self.processes.wait_for_everyone()
+        if self.processes.is_main_process:
+            (self.out / HABITS_FILE).write_text(json.dumps(asdict(habits), indent=2) + "\n")
         self.processes.wait_for_everyone()

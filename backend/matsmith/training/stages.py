@@ -1,9 +1,8 @@
 """`matsmith train`: the stages in order. Each resumes where it stopped."""
 
-import json
 import shutil
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -147,7 +146,4 @@ def _furnish(run: Run) -> None:
     if clip not in ("taught", "base"):
         for part, kind in CLIP_PARTS.items():
             run.publish(kind.from_pretrained(clip), part)
-    if run.processes.is_main_process:
-        habits = base.habits if base else run.config.habits
-        (run.out / HABITS_FILE).write_text(json.dumps(asdict(habits), indent=2) + "\n")
-    run.processes.wait_for_everyone()
+    run.publish_habits(base.habits if base else run.config.habits)

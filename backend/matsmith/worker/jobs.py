@@ -1,5 +1,6 @@
 """What the worker does for each kind of request. Those that need no model do not load torch."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING
@@ -40,9 +41,12 @@ class Jobs:
             parent=_material(request) if "record" in body else None,
             progress=report,
         )
+        start = time.perf_counter()
         for material in made:
+            seconds = time.perf_counter() - start
             thumbnail = encode_png(preview.ball(material, THUMBNAIL_SIDE))
-            yield _reply(material, thumbnail=thumbnail)
+            yield _reply(material, seconds, thumbnail=thumbnail)
+            start = time.perf_counter()
 
     def bake(self, request: Message, report: Listener) -> Iterator[Message]:
         body, engine, draft = request.body, self._engine(request), _material(request)
@@ -52,9 +56,11 @@ class Jobs:
             yield Message("estimate", body={"seconds_per_megapixel": rate})
             if rate * width * height / 1e6 > body["patience"]:
                 return
+        start = time.perf_counter()
         material = engine.refine(draft, body["size"], detail=body["detail"], progress=report)
+        seconds = time.perf_counter() - start
         report(Progress("Packing the maps", 1, 1))
-        yield _reply(material)
+        yield _reply(material, seconds)
 
     def export(self, request: Message, report: Listener) -> Iterator[Message]:
         report(Progress("Exporting"))
@@ -112,6 +118,6 @@ def _material(request: Message) -> Material:
     return decode_maps(files, Record.from_json(request.body["record"]))
 
 
-def _reply(material: Material, **more: bytes) -> Message:
-    body = {"record": material.record.to_json()}
+def _reply(material: Material, seconds: float, **more: bytes) -> Message:
+    body = {"record": material.record.to_json(), "engine_seconds": seconds}
     return Message("result", body=body, attachments=encode_maps(material) | more)

@@ -80,7 +80,7 @@ def _channel(material: Material, occlusion: Map, name: str) -> Map:
         case "normal(OpenGL)":
             return material.normal
         case "normal(DirectX)":
-            return material.normal * np.float32([1, -1, 1]) + np.float32([0, 1, 0])
+            return np.abs(np.array([0, 1, 0], np.float32) - material.normal)
         case "white":
             return np.ones_like(occlusion)
     return getattr(material, name)

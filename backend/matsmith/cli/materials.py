@@ -1,11 +1,7 @@
-"""The `matsmith` command. Heavy imports wait until a command runs."""
+"""The commands that make and hand on materials."""
 
-import json
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated, cast
@@ -13,12 +9,11 @@ from typing import Annotated, cast
 import typer
 from tqdm import tqdm
 
-from matsmith.contract import VERSION
+from matsmith.cli.options import DETAIL_HELP, Device, Model, Out, Overwrite, Precision, progress_bar
 from matsmith.contract.adjustments import Adjustments, Metal, parse_colour
-from matsmith.contract.errors import InputError, MatsmithError
+from matsmith.contract.errors import InputError
 from matsmith.contract.files import read_photo
 from matsmith.contract.presets import PRESETS, check_preset
-from matsmith.contract.progress import Listener, Progress
 from matsmith.contract.recipe import (
     DEFAULT_DETAIL,
     DEFAULT_MODEL,
@@ -30,32 +25,7 @@ from matsmith.contract.recipe import (
     parse_size,
 )
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 
-Device = Annotated[
-    str | None, typer.Option(help="cuda, cuda:1, mps, xpu or cpu. Default: the best.")
-]
-Precision = Annotated[str | None, typer.Option(help="fp32, bf16 or fp16. Default: the fastest.")]
-Model = Annotated[str, typer.Option(help="Or starter, a folder or a hub id.")]
-Out = Annotated[Path, typer.Option(help="The folder for the maps.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier files.")]
-DETAIL_HELP = "New detail above the native size: 0 is a plain resize, and 0.5 the paper's."
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(VERSION)
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    _: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False,
-) -> None:
-    """Tileable PBR materials from a prompt."""
-
-
-@app.command()
 def generate(
     out: Out,
     prompt: Annotated[str, typer.Argument(help='Such as "red brick wall".')] = Recipe.prompt,
@@ -114,7 +84,7 @@ def generate(
 
     from matsmith.engine.engine import Engine
 
-    with _progress_bar() as progress:
+    with progress_bar() as progress:
         made = Engine(model, device, precision).variants(
             recipe, variants, image=photo, parent=parent, progress=progress
         )
@@ -122,7 +92,6 @@ def generate(
             tqdm.write(str(material.save(folder, name, overwrite=overwrite)))
 
 
-@app.command()
 def refine(
     folder: Annotated[Path, typer.Argument(help="A folder of PBR maps, ours or from elsewhere.")],
     out: Out,
@@ -152,7 +121,7 @@ def refine(
 
     from matsmith.engine.engine import Engine
 
-    with _progress_bar() as progress:
+    with progress_bar() as progress:
         target = sides[0] if size.strip().isdecimal() else sides
         material = Engine(model, device, precision).refine(
             draft, target, detail=detail, prompt=prompt, seed=seed, progress=progress
@@ -160,7 +129,6 @@ def refine(
     print(material.save(out, name, overwrite=overwrite))
 
 
-@app.command()
 def export(
     folder: Annotated[Path, typer.Argument(help="A folder of PBR maps, ours or from elsewhere.")],
     preset: Annotated[str, typer.Option(help=f"{', '.join(PRESETS)}.")],
@@ -198,7 +166,6 @@ def export(
     print(notes.read_text("utf-8"), end="")
 
 
-@app.command()
 def batch(
     prompts: Annotated[Path, typer.Argument(help="One a line, or a CSV with a prompt column.")],
     out: Annotated[Path, typer.Option(help="The library's folder. A batch there resumes.")],
@@ -216,134 +183,10 @@ def batch(
 
     defaults = Recipe("any", seed, cast(Quality, quality), parse_size(size) if size else None)
     orders = read_orders(prompts, defaults.variants(variants)[0], variants)
-    with _progress_bar() as progress:
+    with progress_bar() as progress:
         say = partial(tqdm.write, file=sys.stderr)
         failures = Batch(out, model, device, precision).run(orders, progress, say)
     print(out / INDEX)
     # A launcher ends every process when one fails, so under one the rows' faults are only listed.
     if failures and "WORLD_SIZE" not in os.environ:
         raise InputError(f"{failures} of {len(orders)} materials could not be made.")
-
-
-@app.command()
-def train(
-    data: Annotated[Path, typer.Argument(help="A folder with a subfolder for each PBR set.")],
-    out: Annotated[Path, typer.Option(help="The checkpoint's folder. A run there resumes.")],
-    index: Annotated[Path | None, typer.Option(help="A CSV of ids and captions.")] = None,
-    config: Annotated[
-        str, typer.Option(help="starter, paper, finetune, refiner, or a TOML file.")
-    ] = "starter",
-    base: Annotated[str | None, typer.Option(help="A model whose weights to start from.")] = None,
-    textures: Annotated[Path | None, typer.Option(help="A folder of colour images.")] = None,
-    texture_model: Annotated[
-        str | None, typer.Option(help="Or a diffusers text-to-image model to make them.")
-    ] = None,
-    texture_prompts: Annotated[Path | None, typer.Option(help="Its prompts, one a line.")] = None,
-    stage: Annotated[list[str] | None, typer.Option(help="Run only this stage.")] = None,
-    device: Device = None,
-) -> None:
-    """Train a checkpoint on a library of materials."""
-    from matsmith.training.run import Textures
-    from matsmith.training.stages import train_checkpoint
-
-    train_checkpoint(
-        data,
-        out,
-        index=index,
-        config=config,
-        base=base,
-        textures=Textures(textures, texture_model, texture_prompts),
-        only=stage,
-        device=device,
-    )
-
-
-@app.command()
-def evaluate(
-    out: Annotated[Path, typer.Option(help="The folder for the table and the sheets.")],
-    model: Model = DEFAULT_MODEL,
-    data: Annotated[Path | None, typer.Option(help="The library that it was trained on.")] = None,
-    index: Annotated[Path | None, typer.Option(help="That library's CSV.")] = None,
-    clip: Annotated[str | None, typer.Option(help="An open_clip model, such as ViT-L-14.")] = None,
-    clip_weights: Annotated[str | None, typer.Option(help="Its weights' tag or file.")] = None,
-    device: Device = None,
-    precision: Precision = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Measure a checkpoint on 80 prompts, and against a library."""
-    from matsmith.engine.engine import Engine
-    from matsmith.evaluation import report
-    from matsmith.evaluation.clip import Judge
-    from matsmith.maps.library import list_sets, split
-
-    engine = Engine(model, device, precision)
-    library = split(list_sets(data, index)) if data else None
-    judge = Judge(clip, clip_weights, engine.networks.device) if clip else None
-    with _progress_bar() as progress:
-        table = report.evaluate(engine, library, judge, out, progress, overwrite=overwrite)
-    print(table, end="")
-
-
-@app.command()
-def worker(device: Device = None, precision: Precision = None) -> None:
-    """Serve Blender over stdin and stdout."""
-    from matsmith.contract.serving import serve
-    from matsmith.worker import Worker
-
-    serve(Worker(device, precision))
-
-
-@app.command()
-def doctor(
-    device: Device = None,
-    precision: Precision = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Only the device, as JSON.")] = False,
-) -> None:
-    """Make a small material on the device, and describe the installation."""
-    from matsmith.engine.doctor import describe, diagnose
-    from matsmith.engine.engine import Engine
-
-    engine = Engine(STARTER_MODEL, device, precision)
-    engine.generate(Recipe("brick", size=(64, 64)))
-    found = diagnose(engine.networks.device, engine.networks.dtype)
-    print(json.dumps(asdict(found)) if as_json else describe(found))
-
-
-@app.command()
-def models(
-    name: Annotated[str | None, typer.Argument(help="Default: the two that are built in.")] = None,
-    download: Annotated[bool, typer.Option("--download", help="Get what drafts need.")] = False,
-    verify: Annotated[bool, typer.Option("--verify", help="Replace damaged files.")] = False,
-) -> None:
-    """Show which models are on this machine, or download or check one."""
-    from matsmith.engine.checkpoint import Checkpoint
-
-    for each in [name] if name else [DEFAULT_MODEL, STARTER_MODEL]:
-        checkpoint = Checkpoint(each)
-        if download or (verify and checkpoint.local_parts()):
-            with _progress_bar() as checkpoint.listen:
-                for path in checkpoint.fetch(verify=verify):
-                    tqdm.write(f"{path} was damaged, and has been replaced.")
-        parts = checkpoint.local_parts()
-        held = f"{sum(parts.values()) / 1e6:,.0f} MB: {', '.join(parts)}"
-        print(f"{each}: {held if parts else 'not downloaded'}")
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Listener]:
-    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
-    with tqdm(total=1, leave=False, disable=None, bar_format=layout, miniters=0) as bar:
-
-        def show(progress: Progress) -> None:
-            bar.set_description_str(progress.text, refresh=False)
-            bar.update(progress.fraction - bar.n)
-
-        yield show
-
-
-def main() -> None:
-    try:
-        app(prog_name="matsmith")
-    except (MatsmithError, OSError) as error:
-        print(f"matsmith: {error}", file=sys.stderr)
-        sys.exit(2)

@@ -1,0 +1,50 @@
+"""The `matsmith` command. Heavy imports wait until a command runs."""
+
+import gc
+import sys
+from typing import Annotated
+
+import typer
+
+from matsmith.cli import materials, models, upkeep
+from matsmith.contract import VERSION
+from matsmith.contract.errors import MatsmithError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+for command in (
+    materials.generate,
+    materials.refine,
+    materials.export,
+    materials.batch,
+    models.train,
+    models.evaluate,
+    upkeep.models,
+    upkeep.doctor,
+    upkeep.worker,
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(VERSION)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False,
+) -> None:
+    """Tileable PBR materials from a prompt."""
+
+
+def main() -> None:
+    # Importing torch makes a million objects, and the collector would go over them again and again.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="matsmith")
+    except (MatsmithError, OSError) as error:
+        print(f"matsmith: {error}", file=sys.stderr)
+        sys.exit(2)
+    finally:
+        gc.freeze()  # Spares it one more pass, at exit.

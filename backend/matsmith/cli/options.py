@@ -1,0 +1,32 @@
+"""The options and the progress bar that the commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from tqdm import tqdm
+
+from matsmith.contract.progress import Listener, Progress
+
+Device = Annotated[
+    str | None, typer.Option(help="cuda, cuda:1, mps, xpu or cpu. Default: the best.")
+]
+Precision = Annotated[str | None, typer.Option(help="fp32, bf16 or fp16. Default: the fastest.")]
+Model = Annotated[str, typer.Option(help="Or starter, a folder or a hub id.")]
+Out = Annotated[Path, typer.Option(help="The folder for the maps.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier files.")]
+DETAIL_HELP = "New detail above the native size: 0 is a plain resize, and 0.5 the paper's."
+
+
+@contextmanager
+def progress_bar() -> Iterator[Listener]:
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
+    with tqdm(total=1, leave=False, disable=None, bar_format=layout, miniters=0) as bar:
+
+        def show(progress: Progress) -> None:
+            bar.set_description_str(progress.text, refresh=False)
+            bar.update(progress.fraction - bar.n)
+
+        yield show

@@ -1,0 +1,111 @@
+"""What the artist waits for: `blender --python benchmarks/panel.py`, with the add-on installed.
+
+It runs in a window, on the starter. With no worker command it also times Set Up.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import bpy
+
+addon = sys.modules["bl_ext.user_default.matsmith"]
+timing, queue = addon.jobs.timing, addon.jobs.queue.queue
+ops = bpy.ops.matsmith
+
+
+def timed(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    with bpy.context.temp_override(window=bpy.context.window_manager.windows[0]):
+        work()
+    return time.perf_counter() - start
+
+
+def job(name: str, click: Callable[[], object]) -> Iterator[float]:
+    """Its whole time, the part beyond the engine's, and the longest hold on the main thread."""
+    start, engine, take = time.perf_counter(), [0.0], queue._take
+
+    def listen(job: Any, message: Any) -> None:
+        engine[0] += message.body.get("engine_seconds", 0)
+        take(job, message)
+
+    queue._take, holds = listen, [timed(click)]
+    bpy.app.timers.unregister(timing.poll)
+    while queue.jobs:
+        delay: list[float] = []
+        holds.append(timed(lambda: delay.append(timing.poll() or 0)))  # noqa: B023
+        if queue.jobs:
+            yield delay[0]
+    del queue._take
+    whole = time.perf_counter() - start
+    beyond = f", {whole - engine[0]:.3f} s beyond the engine" if engine[0] else ""
+    errors = [notice.text for notice in queue.notices if notice.is_error]
+    print(f"{name}: {whole:.2f} s{beyond}, longest hold {max(holds) * 1000:.0f} ms", *errors)
+    yield 0.5
+
+
+def measure() -> Iterator[float]:
+    screen = bpy.context.window_manager.windows[0].screen
+    editor = next(area for area in screen.areas if area.type == "PROPERTIES")
+    editor.spaces.active.context = "MATERIAL"
+    material = bpy.data.materials["Material"]
+    settings = material.matsmith
+    settings.model, settings.prompt, settings.count = "starter", "gravel", 1
+    yield 1.0
+    if addon.jobs.launching.needs_set_up():
+        yield from job("Set Up", addon.jobs.upkeep.set_up)
+
+    def draft_at_512() -> None:
+        ops.generate("INVOKE_DEFAULT")
+        # The published model's size. The starter draws it at 256 and enlarges it.
+        next(iter(queue.jobs.values())).request.body["recipe"] |= {"size": (512, 512), "detail": 0}
+
+    yield from job("First draft", lambda: ops.generate("INVOKE_DEFAULT"))
+    for _ in range(3):
+        yield from job("512 draft", draft_at_512)
+    photo = bpy.data.images.new("Photo", 4000, 3000)
+    photo.generated_type, photo.file_format = "COLOR_GRID", "JPEG"
+    photo.save(filepath=(file := f"{bpy.app.tempdir}/photo.jpg"))
+    yield from job(
+        "Match, 12 MP", lambda: ops.generate("INVOKE_DEFAULT", image=file, photo_mode="match")
+    )
+    settings.use_colour, settings.colour, settings.normal_strength = True, (0.5, 0.4, 0.3), 1.5
+    with tempfile.TemporaryDirectory() as folder:
+        for size in (4096, 8192):
+            yield from job(
+                f"{size} bake, Detail 0", partial(ops.bake, "INVOKE_DEFAULT", size=size, detail=0)
+            )
+            yield from job(
+                f"{size} export",
+                lambda: ops.export("INVOKE_DEFAULT", folder=folder, overwrite=True),
+            )
+    timed(ops.discard)
+
+    def redraw() -> None:
+        with bpy.context.temp_override(area=editor, region=editor.regions[-1]):
+            bpy.ops.wm.redraw_timer(type="DRAW", iterations=1)
+
+    for count in (1, 200):
+        for _ in range(count - 1):
+            obj = bpy.data.objects["Cube"].copy()
+            obj.data = obj.data.copy()
+            obj.data.materials[0] = material.copy()
+            bpy.context.scene.collection.objects.link(obj)
+        yield 1.0
+        picks = [timed(lambda: ops.pick(variant=v.name)) for v in settings.variants]  # noqa: B023
+        draws = [timed(redraw) for _ in range(9)]
+        figures = (statistics.median(each) * 1000 for each in (picks, draws))
+        print("{} materials: switching {:.1f} ms, a redraw {:.1f} ms".format(count, *figures))
+    addon.unregister()
+    print(f"Registering: {timed(addon.register) * 1000:.0f} ms", flush=True)
+    bpy.ops.wm.quit_blender()
+    yield 1.0
+
+
+bpy.context.preferences.view.use_save_prompt = False
+bpy.context.scene.render.engine = "CYCLES"
+bpy.app.timers.register(measure().__next__, first_interval=2.0)
