@@ -7,6 +7,7 @@ import argparse
 import json
 import shutil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from matsmith.engine.checkpoint import STARTER_FOLDER
 from matsmith.engine.refining import Refiner
 from matsmith.evaluation import likeness, measures
 from matsmith.evaluation.report import FAMILIAR
+from matsmith.evaluation.spectra import spectrum_gap
 from matsmith.maps import preview
 from matsmith.maps.library import Entry, list_sets, split
 from matsmith.maps.resizing import resize
@@ -76,6 +78,22 @@ class Bench:
         logs = (out / f"training/{stage}.jsonl" for stage in stages)
         return sum(json.loads(n)["cpu"] for log in logs for n in log.read_text().splitlines())
 
+    def rival(
+        self, name: str, library: Path, base: str, stage: tuple[str, float], budget: float
+    ) -> float:
+        """Train one stage afresh until a count of steps is found that takes the budget."""
+        steps, log = 100, self.work / name / f"training/{stage[0]}.jsonl"
+        for _ in range(4):
+            if log.exists():
+                lines = [json.loads(line) for line in log.read_text().splitlines()]
+                if abs((spent := sum(line["cpu"] for line in lines)) / budget - 1) < 0.1:
+                    return float(spent)
+                steps = round(lines[-1]["step"] * budget / spent)
+            for file in (log, log.with_suffix(".pt")):
+                file.unlink(missing_ok=True)
+            seconds = self.train(name, library, base, {stage[0]: (steps, 16, stage[1])})
+        return seconds
+
     def fork(self, old: str, new: str, *dropped: str) -> None:
         """A new run that reuses another's tiles."""
         if not (self.work / new).exists():
@@ -87,10 +105,7 @@ class Bench:
         stages = {"autoencoder": (500, 16, 2e-3), "encoder": (250, 16, 2e-3)}
         seconds = {"many": self.train("many", library, base, stages, encoders="each map")}
         self.fork("many", "one", "*.pt", "*.jsonl", "vae")
-        self.fork("one", "pace")
-        pace = self.train("pace", library, base, {"autoencoder": (60, 16, 2e-3)}) / 60
-        steps = round(seconds["many"] / pace)
-        seconds["one"] = self.train("one", library, base, {"autoencoder": (steps, 16, 2e-3)})
+        seconds["one"] = self.rival("one", library, base, ("autoencoder", 2e-3), seconds["many"])
         sets = [resize(Material.load(e.folder).channels(), 256, 256) for e in self.held_out]
         for name, spent in seconds.items():
             drafter = Engine(self.work / name, "cpu").drafter
@@ -110,13 +125,12 @@ class Bench:
                 file.with_suffix(".txt").write_text(entry.caption)
         self.train("first", library, self.base("no-unet", "vae"), {"diffusion": (1000, 16, 2e-3)})
         first = str(self.work / "first")
-        for arm in ("with", "without", "pace-unet"):
+        for arm in ("with", "without"):
             self.fork("first", arm, "diffusion.*")
         stages = {"texture": (200, 16, 1e-3), "adversarial": (600, 16, 8e-4)}
         seconds = {"with": self.train("with", library, first, stages, textures)}
-        pace = self.train("pace-unet", library, first, {"diffusion": (60, 16, 8e-4)}) / 60
-        steps = round(seconds["with"] / pace)
-        seconds["without"] = self.train("without", library, first, {"diffusion": (steps, 16, 8e-4)})
+        budget = seconds["with"]
+        seconds["without"] = self.rival("without", library, first, ("diffusion", 8e-4), budget)
         gallery = likeness.Gallery(self.training, CPU)
         classifier = measures.Classifier(gallery.features, gallery.categories)
         withheld = [e for e in self.training if e.category in UNLABELLED]
@@ -156,14 +170,28 @@ class Bench:
             shutil.copytree(entry.folder, self.work / "ten" / entry.folder.name, dirs_exist_ok=True)
         index, out = self.materials / "index.csv", self.work / "tuned"
         train_checkpoint(self.work / "ten", out, index=index, config="finetune", base="starter")
-        real, cosines = likeness.Gallery(ten, CPU).features[:: likeness.VIEWS], []
+        gallery = likeness.Gallery(ten, CPU).features.view(10, 1, likeness.VIEWS, -1)
+        rows: list[dict[str, Any]] = []
+        real = [resize(Material.load(e.folder).channels(), 256, 256) for e in ten for _ in "ab"]
         for model in ("starter", out):
             engine = Engine(model, "cpu")
-            made = [each for e in ten for each in engine.variants(Recipe(e.caption), 2)]
-            features = likeness.features([preview.flat(m.channels()) for m in made], CPU)
-            cosines.append((features.view(10, 2, -1) * real[:, None]).sum(dim=2).mean(dim=1))
-        before, after = cosines
-        print(f"cosine {before.mean():.3f} to {after.mean():.3f}, {(after > before).sum()} nearer")
+            made = [m.channels() for e in ten for m in engine.variants(Recipe(e.caption), 2)]
+            features = likeness.features([*map(preview.flat, made)], CPU).view(10, 2, 1, -1)
+            pairs = list(zip(made, real, strict=True))
+            rows.append(
+                {
+                    "DINOv2 distance": 1 - (features * gallery).sum(dim=3).mean(dim=2).numpy(),
+                    "mean of the maps": [
+                        np.abs((a - b).mean(axis=(0, 1))).mean() for a, b in pairs
+                    ],
+                    "spectrum, dB": [spectrum_gap(a[..., :5], b[..., :5], 1) for a, b in pairs],
+                }
+            )
+        for name in rows[0]:
+            before, after = (np.reshape(row[name], (10, 2)).mean(axis=1) for row in rows)
+            print(
+                f"{name}: {before.mean():.3f} to {after.mean():.3f}, {sum(after < before)} nearer"
+            )
 
 
 @torch.inference_mode()

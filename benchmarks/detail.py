@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+from transformers import AutoModel
 
 from matsmith import Engine, Material
 from matsmith.contract.recipe import DEFAULT_DETAIL
-from matsmith.engine.features import embed_images
+from matsmith.engine.features import imagenet
+from matsmith.evaluation.likeness import JUDGE
 from matsmith.evaluation.spectra import spectrum_gap
 from matsmith.maps import preview
 from matsmith.maps.library import list_sets, split
@@ -47,6 +49,21 @@ def crops(channels: Map) -> list[Map]:
     return [preview.flat(channels[y : y + CROP, x : x + CROP]) for y, x in corners]
 
 
+@torch.no_grad()
+def activations(pictures: list[Map]) -> torch.Tensor:
+    """DINOv2's tokens after each quarter of its depth: layers x pictures x tokens x width."""
+    images = imagenet(torch.tensor(np.stack(pictures)).permute(0, 3, 1, 2))
+    output = AutoModel.from_pretrained(JUDGE)(images, output_hidden_states=True)
+    return torch.stack([*output.hidden_states[3:-1:3], output.last_hidden_state])
+
+
+def distances(ours: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
+    """For each set: place by place over the layers, as LPIPS does, and of the summary token."""
+    apart = 1 - torch.cosine_similarity(ours, real, dim=3)
+    both = torch.stack([apart[:, :, 1:].mean(dim=(0, 2)), apart[-1, :, 0]])
+    return both.unflatten(1, (-1, 4)).mean(dim=2)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("materials", type=Path, help="a folder with 512/, 1024/ and index.csv")
@@ -74,24 +91,16 @@ def main() -> None:
             )
             pictures[name] += crops(channels)
             cells.append((name, preview.flat(channels[:256, :256])))
-    features = {
-        name: embed_images(
-            "facebook/dinov2-small",
-            torch.tensor(np.stack(lit)).permute(0, 3, 1, 2),
-            torch.device("cpu"),
-        )
-        for name, lit in pictures.items()
-    }
-    print("| Method | Colour spectrum, dB | Normal spectrum, dB | DINOv2 distance | Sets won |")
-    distances = {
-        name: 1 - (found * features["Original"]).sum(dim=1).view(len(gaps[name]), -1).mean(dim=1)
-        for name, found in features.items()
-    }
-    plain = torch.minimum(distances["Lanczos"], distances["Lanczos + noise"])
-    for name in list(gaps)[:-1]:
+    layers = {name: activations(lit) for name, lit in pictures.items()}
+    real_layers = layers.pop("Original")
+    measured = {name: distances(found, real_layers) for name, found in layers.items()}
+    plain = torch.minimum(measured["Lanczos"], measured["Lanczos + noise"])
+    print("| Method | Colour, dB | Normal, dB | Patches (sets won) | Summary (sets won) |")
+    for name, both in measured.items():
         colour, normal = np.mean(gaps[name], axis=0)
-        distance, wins = distances[name].mean(), int((distances[name] < plain).sum())
-        print(f"| {name} | {colour:.1f} | {normal:.1f} | {distance:.3f} | {wins} |")
+        wins = (both < plain).sum(dim=1)
+        judged = " | ".join(f"{row.mean():.3f} ({n})" for row, n in zip(both, wins, strict=True))
+        print(f"| {name} | {colour:.1f} | {normal:.1f} | {judged} |")
     if options.sheet:
         contact_sheet(cells, len(gaps)).save(options.sheet, quality=88)
 

@@ -3,6 +3,7 @@
 import itertools
 import os
 import time
+import traceback
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -142,8 +143,10 @@ class Queue:
                     job.remark = remark
                     self.notices.append(Notice(job.target, remark, is_error=False))
                 landed = True
-            except MatsmithError as error:
-                self._fail(job, str(error))
+            except Exception as error:  # Raised from the timer, it would stop every other job too.
+                if not isinstance(error, MatsmithError):
+                    traceback.print_exc()
+                self._fail(job, str(error) or repr(error))
                 self.cancel(job)
         if job.ended and not job.results:
             self.jobs.pop(job.number, None)

@@ -55,7 +55,7 @@ def measure_changed() -> float | None:
     objects = [obj for obj in bpy.data.objects if obj.session_uid in _changed]
     _changed.clear()
     for obj in objects:
-        if surface.is_stale(obj):
+        if obj.mode != "EDIT" and surface.is_stale(obj):
             surface.remember(obj)
     return None
 

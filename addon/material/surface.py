@@ -6,6 +6,7 @@ import bpy
 import numpy as np
 
 from .nodes.placing import UV_LENGTHS
+from .target import SURFACE_TYPES
 from .tree import find
 
 MEASURED_AT = "matsmith_scale"
@@ -31,14 +32,17 @@ def wearers(material: bpy.types.Material) -> list[bpy.types.Object]:
     return [
         obj
         for obj in bpy.data.objects
-        if any(slot.material == material for slot in obj.material_slots)
+        if obj.type in SURFACE_TYPES
+        and any(slot.material == material for slot in obj.material_slots)
     ]
 
 
 def remember(obj: bpy.types.Object) -> Surface:
     """Measure an object, and leave its UV lengths on it for the nodes."""
     surface = measure(obj)
-    if not obj.library:
+    if obj.mode == "EDIT":  # Its mesh is not up to date, so it is left stale until later.
+        obj.pop(MEASURED_AT, None)
+    elif not obj.library:
         obj[UV_LENGTHS] = surface.lengths or (0.0, 0.0, 0.0)
         obj[MEASURED_AT] = tuple(obj.matrix_world.to_scale())
         obj.update_tag(refresh={"OBJECT"})
@@ -47,8 +51,10 @@ def remember(obj: bpy.types.Object) -> Surface:
 
 def is_stale(obj: bpy.types.Object) -> bool:
     """It wears one of our materials, and is new to it or has another scale, applied or not."""
-    if obj.library or not any(
-        s.material and find(s.material, "placement") for s in obj.material_slots
+    if (
+        obj.library
+        or obj.type not in SURFACE_TYPES
+        or not any(s.material and find(s.material, "placement") for s in obj.material_slots)
     ):
         return False
     scale = tuple(obj.matrix_world.to_scale())
@@ -60,6 +66,8 @@ def lacks_uvs(obj: bpy.types.Object) -> bool:
 
 
 def measure(obj: bpy.types.Object) -> Surface:
+    if obj.mode == "EDIT":
+        return Surface((2, 2, 0) if obj.type != "MESH" or obj.data.uv_layers else None)
     evaluated = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
     try:
         mesh = evaluated.data if obj.type == "MESH" else evaluated.to_mesh()

@@ -154,6 +154,21 @@ def test_a_model_that_a_file_names_is_not_fetched_unasked(plane, monkeypatch, tm
         assert stand_in.requests
 
 
+def test_a_worker_at_the_far_end_of_a_command_in_the_preferences(
+    addon, plane, monkeypatch, tmp_path
+):
+    """As ssh does, this shares no folder or variable with Blender and only relays bytes."""
+    worker = os.environ["MATSMITH_WORKER"]
+    relay = f"cd / && cat | env -i HOME={tmp_path} {worker} | cat"
+    monkeypatch.delenv("MATSMITH_WORKER")
+    preferences = addon.ui.preferences.current()
+    preferences.worker = shlex.join(["sh", "-c", relay])
+    try:
+        assert node(generate(), "height").image.packed_file
+    finally:
+        preferences.worker = ""
+
+
 ECHO = """
 import sys
 sys.path.insert(0, "backend")

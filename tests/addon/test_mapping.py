@@ -89,21 +89,31 @@ def test_uvs_that_no_tile_size_suits_get_box_mapping_and_stay_as_they_are(slab):
 @pytest.mark.parametrize("mapping", ["uv", "box"])
 def test_20_mm_of_depth_measure_20_mm_on_a_stretched_cube(slab, tmp_path, mapping, engine):
     material = generate()
-    material.matsmith.mapping, material.matsmith.depth = mapping, 0.02
+    settings, tree = material.matsmith, material.node_tree
+    settings.mapping, settings.depth, settings.tile_size = mapping, 0.02, 8
     exact(material)
-    look_down()
-    flat = shading_normals(material, tmp_path / "flat.exr", "CYCLES")
-    height = render_vector(material, node(material, "height").outputs[0], tmp_path / "h.exr")
     node(material, "height").interpolation = "Linear"
-    bpy.ops.matsmith.displace(faces=400_000)
-    inside = (slice(8, -8), slice(8, -8))
-    position = material.node_tree.nodes.new("ShaderNodeNewGeometry").outputs["Position"]
-    moved = render_vector(material, position, tmp_path / "z.exr", engine)[..., 2] - STRETCH[2]
-    # The faces are four texels long, so both are compared at that scale.
-    coarse = [x[inside].reshape(240, 15, 16).mean(axis=2).ravel() for x in (height[..., 0], moved)]
-    depth = np.polyfit(*coarse, 1)[0]
-    normals = shading_normals(material, tmp_path / "n.exr", engine)
-    ratio = slope(normals[inside]) / slope(flat[inside])
+    look_down()
+
+    def normals_and(socket, axis, engine):
+        """The shading normal's X and Y, and one more number, in one render."""
+        parts = [
+            tree.nodes.new(f"ShaderNode{kind}XYZ") for kind in ("Separate",) * 2 + ("Combine",)
+        ]
+        tree.links.new(node(material, "normal_map").outputs[0], parts[0].inputs[0])
+        tree.links.new(socket, parts[1].inputs[0])
+        for number, source in enumerate([*parts[0].outputs[:2], parts[1].outputs[axis]]):
+            tree.links.new(source, parts[2].inputs[number])
+        seen = render_vector(material, parts[2].outputs[0], tmp_path / "a.exr", engine)[8:-8, 8:-8]
+        return np.hypot(seen[..., 0], seen[..., 1]).mean(), seen[..., 2]
+
+    flat, height = normals_and(node(material, "height").outputs[0], 0, "CYCLES")
+    bpy.ops.matsmith.displace(faces=100_000)
+    position = tree.nodes.new("ShaderNodeNewGeometry").outputs["Position"]
+    tilted, moved = normals_and(position, 2, engine)
+    # The faces are eight pixels long, so both are compared at twice that scale.
+    coarse = [x.reshape(240, 15, 16).mean(axis=2).ravel() for x in (height, moved)]
+    depth, ratio = np.polyfit(*coarse, 1)[0], tilted / flat
     print(f"{mapping} {engine}: depth {depth * 1000:.1f} mm, slope {ratio:.3f}")
     assert depth == pytest.approx(0.02, rel=0.08)
     assert ratio == pytest.approx(1, abs=0.05)
@@ -175,3 +185,18 @@ def test_breaking_up_repetition_makes_tiles_and_objects_differ(plane, tmp_path):
     plane.name = "Another"
     plane.update_tag()
     assert np.abs(render(tmp_path / "a.exr") - first).mean() > 0.1 * first.mean()
+
+
+def test_text_curves_and_edit_mode_take_a_mapping(plane):
+    material = generate()
+    measured = list(plane["matsmith_uv"])
+    bpy.ops.object.mode_set(mode="EDIT")
+    material.matsmith.mapping = "plain"
+    bpy.ops.object.mode_set(mode="OBJECT")
+    assert list(plane["matsmith_uv"]) == measured == [2, 2, 1]
+    for add in (bpy.ops.object.text_add, bpy.ops.object.volume_add, bpy.ops.object.metaball_add):
+        add()
+        bpy.context.object.data.materials.append(material)
+    material.matsmith.mapping = "uv"
+    bpy.ops.object.text_add()
+    assert generate("sand").matsmith.variants

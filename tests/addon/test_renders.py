@@ -23,7 +23,7 @@ from tests.support.scenes import (
 def dense(plane):
     plane.data.shade_smooth()
     modifier = plane.modifiers.new("Subdivision", "SUBSURF")
-    modifier.subdivision_type, modifier.levels, modifier.render_levels = "SIMPLE", 7, 9
+    modifier.subdivision_type, modifier.levels, modifier.render_levels = "SIMPLE", 7, 8
     return plane
 
 

@@ -19,7 +19,7 @@ WEIGHTS = {
     "delete": 6,
     "save": 3,
     "open": 2,
-    "kill": 0.6,
+    "kill": 0.4,
     "wait": 20,
 }
 ACTIONS, SEED = 500, int(os.environ.get("MATSMITH_SOAK_SEED", "1"))

@@ -17,7 +17,7 @@ from tests.support.scenes import node
 WIDTH, HEIGHT = 1600, 1000
 # Pixels right of and below the sidebar's top left corner.
 PROMPT_FIELD, GENERATE_BUTTON = (100, 48), (100, 78)
-BAKE_PANEL, BAKE_BUTTON = (100, 193), (100, 296)
+SECOND_VARIANT, BAKE_PANEL, BAKE_BUTTON = (134, 136), (100, 367), (100, 481)
 
 
 @pytest.fixture(scope="module")
@@ -97,27 +97,27 @@ def test_typing_a_prompt_and_clicking_generate_and_bake(blender, display, tmp_pa
             wait(lambda state: state["prompt"] == "red brick wall")
             click(GENERATE_BUTTON)
             # Timers run while the job does, so the window is not blocked.
-            wait(lambda state: state["stages"] == ["Starting"])
+            wait(lambda state: "generate" in state["jobs"] or state["variants"])
             screenshot("working")
-            assert (
-                "red_brick_wall_basecolor"
-                in wait(lambda state: len(state["images"]) == 5)["images"]
-            )
+            state = wait(lambda state: state["variants"] == 2)
+            assert "red_brick_wall_0_basecolor" in state["images"]
+            click(SECOND_VARIANT)
+            wait(lambda state: "red_brick_wall_1_basecolor" in state["images"])
             xdotool("mousemove", 500, 500)
             xdotool("key", "Home")
             click(BAKE_PANEL)
             time.sleep(1)
             screenshot("draft")
             click(BAKE_BUTTON)
-            wait(lambda state: state["stages"] == ["Refining"])
+            wait(lambda state: state["jobs"] == ["bake"])
             screenshot("baking")
             wait(lambda state: "red_brick_wall_1024_height" in state["images"])
             xdotool("mousemove", 500, 900)
             screenshot("baked")
             xdotool("mousemove", 500, 500, "key", "ctrl+z")
-            wait(lambda state: "red_brick_wall_height" in state["images"])
+            wait(lambda state: "red_brick_wall_1_height" in state["images"])
             xdotool("key", "ctrl+z")
-            assert wait(lambda state: not state["images"])["prompt"] == "red brick wall"
+            wait(lambda state: "red_brick_wall_0_height" in state["images"])
         finally:
             screenshot("last")
             window.kill()

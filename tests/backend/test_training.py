@@ -28,6 +28,7 @@ from matsmith.training.stages import STAGES, train_checkpoint
 from matsmith.training.unets import new_unet
 from tests.support.shared import shared
 
+LORA = {"finetune", "redistil"}
 TINY = """
 size = 64
 data = { tiles_per_set = 2, crops_per_set = 2, repaint_every = 2, textures_per_prompt = 1 }
@@ -37,7 +38,7 @@ networks.vae = { block_out_channels = [8, 8, 8], latent_channels = 8 }
 networks.unet = { block_out_channels = [16, 16], cross_attention_dim = 16, time_embedding_dim = 16 }
 networks.unet_refiner.block_out_channels = [8, 8]
 [stages]
-""" + "".join(f"{stage} = {{ steps = 4, batch = 2 }}\n" for stage in STAGES if stage != "finetune")
+""" + "".join(f"{stage} = {{ steps = 4, batch = 2 }}\n" for stage in STAGES if stage not in LORA)
 UNET = "unet/diffusion_pytorch_model.safetensors"
 
 
@@ -78,7 +79,7 @@ def test_every_stage_runs_and_the_engine_runs_what_they_make(whole, library):
         assert material.size == (64, 64) and material.basecolor.std() > 0
     assert engine.checkpoint.has("unet_refiner") and engine.refine(material, 128).size == (128, 128)
     logs = {f.stem: json.loads(f.read_text()) for f in (whole / "training").glob("*.jsonl")}
-    assert logs.keys() == STAGES.keys() - {"finetune"}
+    assert logs.keys() == STAGES.keys() - LORA
     papers = {"pixel", "perceptual", "adversarial", "critic", "rendering", "kl"}
     assert papers <= logs["autoencoder"].keys()
     assert len(list((whole / "training").glob("*.png"))) == 5
@@ -156,6 +157,7 @@ def test_textures_can_come_from_a_text_to_image_model(train, whole, miniature, t
 def test_the_published_layout_takes_a_lora_and_a_refiner(train, miniature, tmp_path, config):
     (tmp_path / "a.toml").write_text(
         f'extends = "{config}"\nstages.{config} = {{ steps = 2, batch = 1, rate = 0.1 }}\n'
+        f"stages.redistil = {{ steps = {2 * (config == 'finetune')}, batch = 1, rate = 0.1 }}\n"
         "data = { tiles_per_set = 1, crops_per_set = 1 }"
     )
     base = shutil.copytree(miniature, tmp_path / "base", copy_function=shutil.copyfile)
@@ -171,8 +173,8 @@ def test_the_published_layout_takes_a_lora_and_a_refiner(train, miniature, tmp_p
             for file in (UNET, UNET.replace("unet", "unet_lcm"))
             for name in ["down_blocks.0.resnets.0.conv1.weight"]
         ]
-        assert changes[0].abs().max() > 2e-3
-        torch.testing.assert_close(*changes, atol=5e-4, rtol=0)
+        assert min(change.abs().max() for change in changes) > 2e-3
+        assert all("lora" in name for name in torch.load(out / "training/redistil.pt")["network"])
 
 
 def test_the_papers_config_builds_networks_of_the_published_size():

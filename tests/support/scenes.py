@@ -62,6 +62,7 @@ def render(file, engine="CYCLES"):
     scene.render.image_settings.file_format = "OPEN_EXR"
     scene.render.image_settings.color_depth = "32"
     scene.cycles.samples, scene.cycles.use_denoising, scene.eevee.taa_render_samples = 4, False, 1
+    scene.eevee.use_shadows = False  # They take minutes on software OpenGL.
     scene.cycles.filter_width = scene.render.filter_size = 0.01
     bpy.ops.render.render(write_still=True)
     image = bpy.data.images.load(str(file))

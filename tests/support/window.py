@@ -20,7 +20,7 @@ def watch():
     editor.spaces.active.show_region_ui = True
     next(a for a in screen.areas if a.type == "PROPERTIES").spaces.active.context = "MATERIAL"
     settings = bpy.data.materials["Material"].matsmith
-    settings.model, settings.bake_size = "starter", "1024"
+    settings.model, settings.bake_size, settings.count = "starter", "1024", 2
     yield 1.5
     sidebar = next(region for region in editor.regions if region.type == "UI")
     sidebar.active_panel_category = "Matsmith"
@@ -32,7 +32,8 @@ def watch():
         state = {
             "sidebar": [sidebar.x, sidebar.y + sidebar.height],
             "prompt": material.matsmith.prompt,
-            "stages": [job.progress.stage for job in jobs.values()],
+            "jobs": [job.kind for job in jobs.values()],
+            "variants": len(material.matsmith.variants),
             "images": [n.image.name for n in material.node_tree.nodes if n.type == "TEX_IMAGE"],
         }
         report.with_suffix(".part").write_text(json.dumps(state))

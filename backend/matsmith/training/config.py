@@ -63,7 +63,7 @@ class Refiner:
     crop: int
     enlarged: float
     noise: float
-    perceptual_gain: float
+    gains: dict[str, float]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The consistency stage: distils the base UNet and its guidance into the few-step UNet."""
 
+from dataclasses import replace
+
 import torch
 from diffusers import UNet2DConditionModel
 from torch import Tensor, nn
@@ -8,7 +10,7 @@ from matsmith.engine.checkpoint import Checkpoint
 from matsmith.engine.sampling import embed_guidance, guide
 from matsmith.training import losses
 from matsmith.training.latents import Latents
-from matsmith.training.loop import fit
+from matsmith.training.loop import Loss, fit
 from matsmith.training.periodic import make_periodic
 from matsmith.training.run import Run
 from matsmith.training.schedule import LAST_TIMESTEP, Schedule
@@ -19,17 +21,26 @@ FEATURE_TIMESTEP = 250
 
 
 def train_consistency(run: Run) -> None:
-    latents, schedule = Latents(run), Schedule.of(run)
-    settings, weights = run.config.sampling, run.config.weights
-    habits = Checkpoint(str(run.out)).habits
-    teacher = run.published(UNet2DConditionModel, "unet")
-    width = teacher.config.block_out_channels[0] * 4 // 5
-    student = UNet2DConditionModel.from_config(teacher.config, time_cond_proj_dim=width)
-    student.register_to_config(time_cond_proj_dim=width)
-    student.load_state_dict(teacher.state_dict(), strict=False)
+    run.publish_habits(
+        replace(Checkpoint(str(run.out)).habits, guidance=run.config.habits.guidance)
+    )
+    config = UNet2DConditionModel.load_config(run.out / "unet")
+    width = config["block_out_channels"][0] * 4 // 5
+    public = {key: value for key, value in config.items() if not key.startswith("_")}
+    student = UNet2DConditionModel(**public | {"time_cond_proj_dim": width})
+    student.load_state_dict(run.published(UNet2DConditionModel, "unet").state_dict(), strict=False)
     nn.init.zeros_(student.time_embedding.cond_proj.weight)
-    make_periodic(teacher)
     make_periodic(student)
+    fit(run, "consistency", student, distillation(run, Latents(run), student))
+    run.publish(student, "unet_lcm")
+
+
+def distillation(run: Run, latents: Latents, student: UNet2DConditionModel) -> Loss:
+    """From the run's base UNet, with guidance."""
+    schedule, settings, weights = Schedule.of(run), run.config.sampling, run.config.weights
+    habits, width = Checkpoint(str(run.out)).habits, student.config.time_cond_proj_dim
+    teacher = run.published(UNet2DConditionModel, "unet")
+    make_periodic(teacher)
     teacher.to(run.device, memory_format=torch.channels_last)
 
     def loss(batch: int, _: float) -> dict[str, Tensor]:
@@ -65,8 +76,7 @@ def train_consistency(run: Run) -> None:
             terms["shapes"] = weights.shapes * _shapes(teacher, output, clean, conditions)
         return terms | latents.tint(output - target, output - clean)
 
-    fit(run, "consistency", student, loss)
-    run.publish(student, "unet_lcm")
+    return loss
 
 
 def _shapes(teacher: UNet2DConditionModel, output: Tensor, real: Tensor, tokens: Tensor) -> Tensor:

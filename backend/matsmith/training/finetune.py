@@ -1,15 +1,15 @@
-"""The finetune stage: LoRA on the base UNet, merged into it and into the few-step UNet.
+"""Fine-tuning with LoRA: first the base UNet, and then the few-step one that artists run."""
 
-Distillation moves the weights so little that a change learned on one UNet holds on the other.
-"""
+from collections.abc import Callable
 
 import torch
 from diffusers import UNet2DConditionModel
 
 from matsmith.contract.errors import InputError
+from matsmith.training.consistency import distillation
 from matsmith.training.diffusion import supervised
 from matsmith.training.latents import Latents
-from matsmith.training.loop import fit
+from matsmith.training.loop import Loss, fit
 from matsmith.training.periodic import make_periodic
 from matsmith.training.run import Run
 
@@ -18,32 +18,31 @@ LARGE_UNET = 10**8  # Parameters, above which activations are recomputed to save
 
 
 def train_finetune(run: Run) -> None:
+    _adapt(run, "finetune", "unet", supervised)
+
+
+def train_redistil(run: Run) -> None:
+    """Adding the base UNet's change to the few-step one is not enough: it has to learn it."""
+    _adapt(run, "redistil", "unet_lcm", distillation)
+
+
+def _adapt(
+    run: Run, stage: str, part: str, loss: Callable[[Run, Latents, UNet2DConditionModel], Loss]
+) -> None:
+    """The adapter is merged, so the result is an ordinary checkpoint and runs as fast."""
     try:
-        from peft import LoraConfig, inject_adapter_in_model
-        from peft.tuners.lora import LoraLayer
+        from peft import LoraConfig, get_peft_model
     except ImportError as error:
         raise InputError('Fine-tuning needs the extra: pip install ".[lora]".') from error
     assert run.base
-    latents = Latents(run)
+    latents, rank = Latents(run), run.config.lora_rank
     torch.manual_seed(run.config.seed)
-    unet, rank = run.base.load(UNet2DConditionModel, "unet"), run.config.lora_rank
+    unet = run.base.load(UNet2DConditionModel, part)
     if unet.num_parameters() > LARGE_UNET:
         unet.enable_gradient_checkpointing()
-    inject_adapter_in_model(
-        LoraConfig(r=rank, lora_alpha=rank, target_modules=LAYERS.split()), unet
+    adapted = get_peft_model(
+        unet, LoraConfig(r=rank, lora_alpha=rank, target_modules=LAYERS.split())
     )
     make_periodic(unet)
-    fit(run, "finetune", unet, supervised(run, latents, unet))
-
-    with torch.no_grad():
-        changes = {
-            name: layer.get_delta_weight("default").cpu()
-            for name, layer in unet.named_modules()
-            if isinstance(layer, LoraLayer)
-        }
-        del unet
-        for part in ("unet", "unet_lcm"):
-            merged = run.base.load(UNet2DConditionModel, part)
-            for name, change in changes.items():
-                merged.get_submodule(name).weight += change
-            run.publish(merged, part)
+    fit(run, stage, unet, loss(run, latents, unet))
+    run.publish(adapted.merge_and_unload(), part)

@@ -68,10 +68,7 @@ def train_refiner(run: Run) -> None:
         inside = (..., slice(factor, -factor), slice(factor, -factor))  # A crop does not wrap.
         maps = decode(vae, output / vae.config.scaling_factor)
         terms = reconstruction(maps[inside], real[inside])
-        if "perceptual" in terms:
-            terms["perceptual"] = terms["perceptual"] * settings.perceptual_gain
-        # The squared error would ask for the blur that this network is there to undo.
-        terms = {name: weight * term for name, term in terms.items() if name != "pixel"}
+        terms = {name: weight * settings.gains.get(name, 1) * x for name, x in terms.items()}
         return terms | {"denoising": (output - clean).square().mean() * 0.1}
 
     fit(run, "refiner", unet, loss)

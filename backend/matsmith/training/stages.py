@@ -19,7 +19,7 @@ from matsmith.training.adversarial import train_adversarial
 from matsmith.training.config import Config, read_config
 from matsmith.training.consistency import train_consistency
 from matsmith.training.diffusion import train_diffusion
-from matsmith.training.finetune import train_finetune
+from matsmith.training.finetune import train_finetune, train_redistil
 from matsmith.training.refiner import train_refiner
 from matsmith.training.run import Run, Textures
 from matsmith.training.samples import write_sheet
@@ -46,7 +46,8 @@ STAGES = {
     "adversarial": Step(train_adversarial, ("unet", "training/texture.pt"), "unet"),
     "consistency": Step(train_consistency, ("unet",), "unet_lcm"),
     "refiner": Step(train_refiner, ENCODED, "unet_refiner"),
-    "finetune": Step(train_finetune, (), "unet_lcm"),
+    "finetune": Step(train_finetune, (), "unet"),
+    "redistil": Step(train_redistil, ("training/finetune.pt",), "unet_lcm"),
 }
 CLIP_PARTS = {
     "text_encoder": transformers.CLIPTextModelWithProjection,
@@ -100,7 +101,7 @@ def train_checkpoint(
 
 def _check(config: Config, names: list[str], base: str | None, textures: Textures) -> None:
     """What would otherwise come to light only after hours."""
-    if not base and ("finetune" in names or config.conditions.encoders == "base"):
+    if not base and ({"finetune", "redistil"} & set(names) or config.conditions.encoders == "base"):
         raise InputError("This config needs a checkpoint to start from. Give --base.")
     if "adversarial" in names:
         if textures.folder:
