@@ -35,18 +35,27 @@ def test(_: argparse.Namespace) -> None:
     run(backend, "-m", "ruff", "check")
     run(backend, "-m", "ruff", "format", "--check")
 
-    def check_backend() -> None:
+    bpy, variables["MATSMITH_BLENDER"] = environments.bpy(), system.windowed_blender() or ""
+    package.uv_wheel(package.this_platform())
+    # These two mostly wait for other programs, so they make a lane of their own.
+    apart = ["tests/addon/test_set_up.py", "tests/addon/test_window.py"]
+
+    def pytest(python: Path, *paths: str) -> None:
+        run(python, "-m", "pytest", "-q", "--durations=8", *paths, **variables)
+
+    def check_rest() -> None:
         run(backend, "-m", "mypy")
         run(backend.with_name("lint-imports"))
-        run(backend, "-m", "pytest", "-q", "tests/backend", **variables)
-
-    def check_addon() -> None:
-        python, blender = environments.bpy(), system.windowed_blender() or ""
-        run(python, "-m", "pytest", "-q", "tests/addon", MATSMITH_BLENDER=blender, **variables)
+        pytest(bpy, *apart)
 
     with ThreadPoolExecutor() as pool:
-        for half in [pool.submit(check_backend), pool.submit(check_addon)]:
-            half.result()
+        lanes = [
+            pool.submit(pytest, backend, "tests/backend"),
+            pool.submit(pytest, bpy, "tests/addon", *(f"--ignore={path}" for path in apart)),
+            pool.submit(check_rest),
+        ]
+        for lane in lanes:
+            lane.result()
 
 
 def gpu(options: argparse.Namespace) -> None:

@@ -14,6 +14,7 @@ from buildlib.shell import ROOT, WORK, run
 
 CONSTRAINTS = ROOT / "constraints.txt"
 GLTF_VALIDATOR = "gltf-validator@2.0.0-dev.3.10"
+EXTRAS = {"open_clip": "open-clip-torch torchvision timm ftfy wcwidth", "peft": "peft"}
 # Each bpy wheel exists for one Python.
 BPY_FOR_PYTHON = {"3.11": "4.5.18", "3.13": "5.2.6"}
 
@@ -48,10 +49,15 @@ def uv(*arguments: object) -> None:
 
 def environment(folder: Path, *requirements: object, python: str = sys.executable) -> Path:
     """Make or update an environment. Returns its interpreter."""
+    stamp = folder / "matsmith-stamp.txt"
+    wanted = f"{requirements}{CONSTRAINTS.read_text()}{(ROOT / 'pyproject.toml').read_text()}"
+    if stamp.exists() and stamp.read_text() == wanted and python_in(folder).exists():
+        return python_in(folder)
     print(f"Setting up {folder}", flush=True)
     if not python_in(folder).exists():
         uv("venv", "--clear", "--python", python, folder)
     uv("pip", "install", "--python", python_in(folder), *requirements)
+    stamp.write_text(wanted)
     return python_in(folder)
 
 
@@ -60,13 +66,16 @@ def backend() -> Path:
 
 
 def test_tools(python: Path) -> dict[str, str]:
-    """The Khronos validator and open_clip, each apart. Returns the variables that point to them.
+    """The Khronos validator and the two extras. Returns the variables that point to them.
 
-    open_clip brings torchvision, which has to match the build of torch or it breaks transformers.
+    The extras stay apart: peft would slow every start, and open_clip brings torchvision, which
+    has to match the build of torch or it breaks transformers.
     """
-    clip = map(pinned, ("open-clip-torch", "torchvision", "timm", "ftfy", "wcwidth"))
-    uv("pip", "install", "--python", python, "--target", WORK / "clip", "--no-deps", *clip)
-    found = {"MATSMITH_OPEN_CLIP": str(WORK / "clip")}
+    found = {}
+    for name, packages in EXTRAS.items():
+        target = ["--target", WORK / name, "--no-deps"]
+        uv("pip", "install", "--python", python, *target, *map(pinned, packages.split()))
+        found[f"MATSMITH_{name.upper()}"] = str(WORK / name)
     if not shutil.which("npm"):
         system.install("npm")
     if npm := shutil.which("npm"):

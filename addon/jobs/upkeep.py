@@ -22,7 +22,7 @@ from .timing import submit
 
 OFFLINE = "online access is off. Allow it in Preferences > System"
 UNASKED = "you have not asked for it. Press Generate in the panel, or pass it as `model`"
-WARM_AGAIN_SECONDS = 30  # Or a broken worker would be started on each key.
+WARM_AGAIN_SECONDS = 30  # Or a broken worker would be started on each change.
 
 _warmed = [-math.inf]
 
@@ -60,7 +60,7 @@ def fetch(model: str, *, verify: bool = False) -> Job:
 
 
 def warm(model: str) -> None:
-    """Load the model while the artist is still typing. It never sets up or downloads."""
+    """Load the model while the artist is still choosing. It never sets up or downloads."""
     idle = not (queue.jobs or queue.client or bpy.app.background)
     rested = time.monotonic() > _warmed[0] + WARM_AGAIN_SECONDS
     if idle and rested and not (launching.needs_set_up() or needs_consent(model)):

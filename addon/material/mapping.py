@@ -21,7 +21,7 @@ def current(material: bpy.types.Material) -> str:
 def begin(tree: Tree) -> None:
     """Wire a material for the first time, in the way that suits its objects."""
     found = [surface.remember(obj) for obj in surface.wearers(tree.material)]
-    boxed = any(each.lengths is None or each.uneven for each in found)
+    boxed = any(each.lengths is None or each.unsuited for each in found)
     wiring.wire(tree, boxed=boxed)
     inputs = tree.node("placement").inputs
     metres = bpy.context.scene.unit_settings.scale_length

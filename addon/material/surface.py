@@ -16,14 +16,15 @@ SAMPLED_FACES = 400
 # A mesh is flat panels if nearly all of its area faces a few ways.
 PANEL_DIRECTIONS, PANEL_SHARE = 8, 0.85
 UNEVEN = 1.25
+DEFAULT_CUBE_US = {0.125, 0.375, 0.625, 0.875}
 
 
 @dataclass(frozen=True)
 class Surface:
     lengths: tuple[float, float, float] | None = None
     """What the UV Mapping group reads. `None` where there are no UVs."""
-    uneven: bool = False
-    """Its panels' UVs are so differently stretched that no one tile size suits them."""
+    unsuited: bool = False
+    """Its UVs are too unevenly stretched for one tile size, or would stand bricks on end."""
     displaceable: bool = False
     """Dense and smooth. Displaced flat faces count relief twice, and sharp edges split open."""
 
@@ -111,7 +112,9 @@ def _uv_lengths(
     typical = np.array([_median(column, areas) for column in lengths.T])
     off = (np.abs(np.log((lengths + 1e-12) / (typical + 1e-12))) > np.log(UNEVEN)).any(axis=1)
     along_u, along_v = typical.tolist()
-    return (along_u, along_v, float(panels)), bool(panels and areas[off].sum() > 1 - PANEL_SHARE)
+    uneven = bool(panels and areas[off].sum() > 1 - PANEL_SHARE)
+    default_cube = count == 6 and set(uvs[..., 0].ravel()) <= DEFAULT_CUBE_US
+    return (along_u, along_v, float(panels)), uneven or default_cube
 
 
 def _median(values: np.ndarray, weights: np.ndarray) -> float:

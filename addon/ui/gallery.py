@@ -19,22 +19,23 @@ MAX_ICONS = 512
 _icons: list[Any] = []
 
 
-def draw(layout: bpy.types.UILayout, context: bpy.types.Context, glimpse: str) -> None:
-    """After the variants comes a glimpse of the one that is being made, if there is one."""
+def draw(layout: bpy.types.UILayout, context: bpy.types.Context, glimpse: str | None) -> None:
+    """After the variants comes a glimpse of the next, whose place is kept even while it is empty."""
     settings = settings_of(context)
     room = widgets.width_of(context) - 45
     columns = max(round(room / CELL_PIXELS), 2)
     scale = room / columns / UNIT_PIXELS * 0.92
     rows, count = layout.column(), len(settings.variants)
-    for start in range(0, count + bool(glimpse), columns):
+    for start in range(0, count + (glimpse is not None), columns):
         row = rows.grid_flow(row_major=True, columns=columns, even_columns=True)
         for number in range(start, start + columns):
             cell = row.column(align=True)
             if number < count:
                 variant = settings.variants[number]
                 _cell(cell, variant, variant.name == settings.active, scale)
-            elif number == count and glimpse:
-                cell.template_icon(_glimpse_icon(glimpse), scale=scale * 0.9)
+            elif number == count and glimpse is not None:
+                cell.template_icon(_glimpse_icon(glimpse) if glimpse else 0, scale=scale)
+                cell.label()
             else:
                 cell.label()
 

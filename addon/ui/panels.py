@@ -46,7 +46,7 @@ def main(layout: UILayout, context: Context) -> None:
         row.label(text=f"{len(others)} more in the queue", icon="SORTTIME")
         row.operator("matsmith.cancel", text="", icon="X").job = -1
     job = queue.job_for(target, "generate")
-    gallery.draw(layout, context, job.glimpse if job else "")
+    gallery.draw(layout, context, job.glimpse if job else None)
     if variants.active(material):
         column = layout.column(align=True)
         row = column.row(align=True)

@@ -123,14 +123,10 @@ def _set_variation(settings: Any, amount: float) -> None:
         adjusting.vary(Tree(material), amount)
 
 
-def _suggest(settings: Any, _: object, text: str) -> list[str]:
-    """The material's earlier prompts. Blender asks on each key, which is the time to warm up."""
+def _warm(settings: Any, _: object) -> None:
+    """When the prompt is entered. An update on each key would render the material again on each."""
     with suppress(InputError):
         upkeep.warm(choices.model_of(choices.of(settings)))
-        recipes = (variants.parse(each.draft.record).recipe for each in settings.variants)
-        earlier = dict.fromkeys(recipe.prompt for recipe in recipes if recipe)
-        return [prompt for prompt in earlier if text.casefold() in prompt.casefold()]
-    return []
 
 
 class MapSet(bpy.types.PropertyGroup):
@@ -166,7 +162,7 @@ class Settings(bpy.types.PropertyGroup):
     fitted_depth: FloatProperty(description="The depth that suits the maps and the tile size")
 
     prompt: StringProperty(
-        name="Prompt", description="The material to make, in a few words", search=_suggest
+        name="Prompt", description="The material to make, in a few words", update=_warm
     )
     count: IntProperty(
         name="Variants",
@@ -178,7 +174,11 @@ class Settings(bpy.types.PropertyGroup):
     )
     negative: StringProperty(name="Avoid", description="What the material should not have")
     model: EnumProperty(
-        name="Model", description="The model that makes the maps", items=MODELS, **FIXED
+        name="Model",
+        description="The model that makes the maps",
+        items=MODELS,
+        update=_warm,
+        **FIXED,
     )
     custom_model: StringProperty(
         name="Checkpoint", description="A folder on the worker's machine, or a hub id (owner/name)"

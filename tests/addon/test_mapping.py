@@ -78,8 +78,14 @@ def test_an_object_that_takes_the_material_later_gets_the_same_tile(plane, tmp_p
     assert tile_metres(material, tmp_path / "a.exr", 2) == pytest.approx([0.5, 0.5], rel=0.01)
 
 
+def test_the_default_cube_gets_level_courses(slab):
+    assert generate().matsmith.mapping == "box"
+
+
 def test_uvs_that_no_tile_size_suits_get_box_mapping_and_stay_as_they_are(slab):
     bpy.ops.object.transform_apply()
+    for corner in slab.data.uv_layers[0].uv:
+        corner.vector.x += 0.01
     before = [tuple(corner.vector) for corner in slab.data.uv_layers[0].uv]
     assert generate().matsmith.mapping == "box"
     assert [tuple(corner.vector) for corner in slab.data.uv_layers[0].uv] == before

@@ -26,7 +26,7 @@ from matsmith.training.config import read_config
 from matsmith.training.run import Textures
 from matsmith.training.stages import STAGES, train_checkpoint
 from matsmith.training.unets import new_unet
-from tests.support.shared import shared
+from tests.support.shared import shared, unavailable
 
 LORA = {"finetune", "redistil"}
 TINY = """
@@ -154,7 +154,10 @@ def test_textures_can_come_from_a_text_to_image_model(train, whole, miniature, t
 
 
 @pytest.mark.parametrize("config", ["finetune", "refiner"])
-def test_the_published_layout_takes_a_lora_and_a_refiner(train, miniature, tmp_path, config):
+def test_the_published_layout_takes_a_lora_and_a_refiner(
+    train, miniature, tmp_path, monkeypatch, config
+):
+    monkeypatch.syspath_prepend(os.environ.get("MATSMITH_PEFT") or unavailable("needs peft"))
     (tmp_path / "a.toml").write_text(
         f'extends = "{config}"\nstages.{config} = {{ steps = 2, batch = 1, rate = 0.1 }}\n'
         f"stages.redistil = {{ steps = {2 * (config == 'finetune')}, batch = 1, rate = 0.1 }}\n"

@@ -54,7 +54,7 @@ def read_orders(file: Path, defaults: Recipe, variants: int) -> list[Order]:
 
 def _recipe(row: dict[str, str], defaults: Recipe) -> Recipe:
     fields: dict[str, Any] = {"prompt": row.get("prompt", "")}
-    if seed := row.get("seed"):
+    if seed := row.get("seed", "").removesuffix(".0"):
         if not (seed.isdecimal() and len(seed) < 20):
             raise InputError(f"The seed must be a whole number in plain digits, not {seed!r}.")
         fields["seed"] = int(seed)

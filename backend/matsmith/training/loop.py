@@ -41,7 +41,7 @@ class Optimiser:
         rest = [p for p in self.parameters if p not in self.matrices]
         self.rate = rate
         self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0, fused=True)
+            torch.optim.AdamW([{"params": rest}], betas=(0.9, 0.99), weight_decay=0, fused=True)
         ]
         if muon:
             matrices = list(self.matrices.values())
