@@ -33,7 +33,9 @@ def test_every_map_wraps(starter):
 def test_no_map_wraps_with_wrapping_turned_off(monkeypatch):
     fill = padding.fill_border
     for module in (padding, layers):
-        monkeypatch.setattr(module, "fill_border", lambda buffer, wrap: fill(buffer, wrap=False))
+        monkeypatch.setattr(
+            module, "fill_border", lambda buffer, wrap, **more: fill(buffer, wrap=False, **more)
+        )
     assert min(seams(Engine("starter", "cpu")).values()) > MAX_SEAM_RATIO
 
 

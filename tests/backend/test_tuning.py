@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from matsmith.engine import kernels, layers, loading
+from matsmith.engine import kernels, layers, loading, padding
 from matsmith.engine.autoencoder import fold_margin
 from matsmith.engine.checkpoint import STARTER_FOLDER
 from matsmith.engine.graphs import Replayed
@@ -86,6 +86,20 @@ def test_attention_whose_scores_are_far_from_zero(offset):
     plain = functional.scaled_dot_product_attention(query.float(), key.float(), value.float())
     unfused = (query * 0.25 @ key.mT).softmax(dim=-1) @ value
     assert error(kernels.attend(query, key, value), plain) < max(error(unfused, plain) * 1.1, 0.01)
+
+
+@pytest.mark.parametrize("wrap", [True, False])
+def test_an_autoencoder_in_bands(monkeypatch, wrap):
+    blocks = {
+        "down_block_types": ("DownEncoderBlock2D",) * 2,
+        "up_block_types": ("UpDecoderBlock2D",) * 2,
+    }
+    vae = AutoencoderKL(block_out_channels=(8, 16), norm_num_groups=2, **blocks)
+    (_, tuned), x = pair(vae, wrap), torch.randn(1, 3, 42, 24)
+    whole = tuned(x).sample
+    monkeypatch.setattr(padding, "LARGE_BYTES", 0)
+    monkeypatch.setattr(padding, "BAND_BYTES", 0)
+    assert 0 < error(tuned(x).sample, whole) < 1e-4
 
 
 def test_attention_in_windows_is_attention_in_each():

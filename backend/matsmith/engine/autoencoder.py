@@ -78,7 +78,7 @@ class Autoencoder:
         x = network.conv_in(x.to(self.dtype))
         for block in (network.mid_block, *network.up_blocks):
             x = block(x)
-        return _finite(network.conv_out.after_silu(network.conv_norm_out(x.float())) * 0.5 + 0.5)
+        return _finite(network.conv_out.after_norm(x, network.conv_norm_out) * 0.5 + 0.5)
 
     def encode(self, channels: Tensor, spare: Sequence[float]) -> Tensor:
         """The 8 channels of the maps, and a constant for each one beyond, to scaled latents."""

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from matsmith.engine import kernels
-from matsmith.engine.padding import bordered_like, fill_border, pad
+from matsmith.engine.padding import bands, bordered_like, fill_border, is_large, pad
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,12 @@ class Controls:
     """Called before every convolution, so that a slow pass can be cancelled."""
 
 
+def empty_map(like: Tensor, channels: int, scale: int, dtype: torch.dtype) -> Tensor:
+    batch, _, rows, columns = like.shape
+    empty = like.new_empty(batch, scale * rows, scale * columns, channels, dtype=dtype)
+    return empty.permute(0, 3, 1, 2)
+
+
 class Norm(nn.Module):
     """A group norm that can keep its statistics. It is then an affine map on each channel."""
 
@@ -62,19 +68,29 @@ class Norm(nn.Module):
         self.plain, self.controls = plain, controls
 
     def forward(self, x: Tensor) -> Tensor:
-        norm = self.plain
-        if self.controls.statistics == "own":
-            return norm.forward(x)
-        if self.controls.statistics == "record":
-            moments = torch.var_mean(x.float(), dim=(0, 2, 3), correction=0)
-            variances, means = (moment.view(norm.num_groups, -1) for moment in moments)
-            variance = variances.mean(dim=1) + means.var(dim=1, correction=0)
-            self._kept = [
-                m.repeat_interleave(means.shape[1]) for m in (means.mean(dim=1), variance)
-            ]
-        mean, variance = self._kept
-        return nn.functional.batch_norm(
-            x, mean, variance, norm.weight.float(), norm.bias.float(), eps=norm.eps
+        return self.plain.forward(x) if self.controls.statistics == "own" else self.fixed_on(x)(x)
+
+    def fixed_on(self, x: Tensor) -> Callable[[Tensor], Tensor]:
+        """The norm of one map, as a function that any part of it can go through."""
+        norm, mode = self.plain, self.controls.statistics
+        if mode == "recorded":
+            mean, variance = self._kept
+        else:
+            # fp32 running statistics make it answer in fp32.
+            unused = x.new_zeros(2, x.shape[1], dtype=torch.float32)
+            moments = (
+                torch.batch_norm_update_stats(x, unused[0], unused[1], 0)
+                if x.is_cpu
+                else torch.var_mean(x.float(), dim=(0, 2, 3), correction=0)[::-1]
+            )
+            means, variances = (moment.view(norm.num_groups, -1) for moment in moments)
+            pooled = means.mean(dim=1), variances.mean(dim=1) + means.var(dim=1, correction=0)
+            mean, variance = (each.repeat_interleave(means.shape[1]) for each in pooled)
+        if mode == "record":
+            self._kept: tuple[Tensor, Tensor] = mean, variance
+        weight, bias = norm.weight.float(), norm.bias.float()
+        return lambda part: nn.functional.batch_norm(
+            part, mean, variance, weight, bias, eps=norm.eps
         )
 
 
@@ -96,6 +112,23 @@ class Conv(nn.Module):
         buffer, inside = bordered_like(x)
         torch.ops.aten.silu.out(x, out=inside)
         return self._convolve(fill_border(buffer, wrap=self.controls.wrap))
+
+    def after_norm(self, x: Tensor, norm: Norm, onto: Tensor | None = None) -> Tensor:
+        """`self(silu(norm(x)))` in the weights' precision, added to `onto` in place if given."""
+        dtype = self.kernel.weight.dtype
+        if not is_large(x):
+            result = self.after_silu(norm(x.to(dtype)))
+            return result if onto is None else result.add_(onto)
+        normalise = norm.fixed_on(x)
+
+        def write(source: Tensor, place: Tensor) -> None:
+            torch.ops.aten.silu.out(normalise(source.to(dtype)), out=place)
+
+        out = empty_map(x, self.kernel.weight.shape[0], 1, dtype) if onto is None else onto
+        for rows, band in bands(x, write, dtype, wrap=self.controls.wrap):
+            place = out[:, :, rows]
+            (place.copy_ if onto is None else place.add_)(self._convolve(band))
+        return out
 
     def _convolve(self, padded: Tensor) -> Tensor:
         self.controls.pulse()
@@ -129,14 +162,23 @@ class Upsample(nn.Module):
         self.kernel = kernels.Convolution(torch.cat(phases), plain.conv.bias.repeat(4))
 
     def forward(self, x: Tensor, *_: object) -> Tensor:
-        batch, _channels, rows, columns = x.shape
-        phases = self.kernel.forward(pad(x, wrap=self.controls.wrap)).chunk(4, dim=1)
-        result = x.new_empty(batch, 2 * rows, 2 * columns, phases[0].shape[1]).permute(0, 3, 1, 2)
-        for number, phase in enumerate(phases):
-            row, column = divmod(number, 2)
-            result[:, :, row::2, column::2] = phase[
-                :, :, row : row + rows, column : column + columns
-            ]
+        result, wrap = (
+            empty_map(x, self.kernel.weight.shape[0] // 4, 2, x.dtype),
+            self.controls.wrap,
+        )
+        pieces = (
+            bands(x, lambda source, place: place.copy_(source), x.dtype, wrap=wrap)
+            if is_large(result)
+            else [(slice(0, x.shape[2]), pad(x, wrap=wrap))]
+        )
+        for rows, piece in pieces:
+            self.controls.pulse()
+            place, count = result[:, :, 2 * rows.start : 2 * rows.stop], rows.stop - rows.start
+            for number, phase in enumerate(self.kernel.forward(piece).chunk(4, dim=1)):
+                row, column = divmod(number, 2)
+                place[:, :, row::2, column::2] = phase[
+                    :, :, row : row + count, column : column + x.shape[3]
+                ]
         return result
 
 
@@ -165,9 +207,10 @@ class Resnet(nn.Module):
 
     def forward(self, x: Tensor, temb: Tensor | None = None) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
-        h = self.conv1.after_silu(self.norm1(x))
-        if temb is None or self.time is None:
-            h = self.norm2(h)
+        h = self.conv1.after_norm(x, self.norm1)
+        skipped = self.shortcut(x) if self.shortcut else x
+        if temb is None or self.time is None:  # An autoencoder's, whose input nothing else reads.
+            h = self.conv2.after_norm(h, self.norm2, skipped)
         else:
             time = self.time(nn.functional.silu(temb))[:, :, None, None]
             if self.time_scales:
@@ -175,5 +218,5 @@ class Resnet(nn.Module):
                 h = torch.addcmul(shift, self.norm2(h), scale + 1)
             else:
                 h = self.norm2(h.add_(time))
-        h = self.conv2.after_silu(h).add_(self.shortcut(x) if self.shortcut else x)
+            h = self.conv2.after_silu(h).add_(skipped)
         return h if self.divisor == 1 else h.div_(self.divisor)
