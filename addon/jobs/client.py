@@ -100,7 +100,8 @@ class Client:
     def dismiss(self) -> None:
         """Ends the process, from any thread. A worker behind ssh ends when its input closes."""
         self._input.close()
-        if sys.platform != "win32":  # There, a kill would leave its children behind.
+        # On Windows a kill would leave its children behind, and it leaves by itself.
+        if sys.platform != "win32" and self.process.returncode is None:
             with suppress(OSError):
                 os.killpg(self.process.pid, signal.SIGKILL)
 

@@ -58,6 +58,8 @@ class Installer:
         python = _find_python(partial(run, "Getting Python", *uv, "python"))
         if repair:
             self._drop_damaged(home, partial(run, "Checking the packages"), uv, online)
+            if not online and home.proof():
+                return  # It is whole, and without the network a new one might not be.
         home.receipt.unlink(missing_ok=True)
         _delete(home.environment)
         try:

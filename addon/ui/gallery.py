@@ -20,7 +20,7 @@ _icons: list[Any] = []
 
 
 def draw(layout: bpy.types.UILayout, context: bpy.types.Context, glimpse: str | None) -> None:
-    """After the variants comes a glimpse of the next, whose place is kept even while it is empty."""
+    """After the variants comes a glimpse of the next, whose place is kept while it is empty."""
     settings = settings_of(context)
     room = widgets.width_of(context) - 45
     columns = max(round(room / CELL_PIXELS), 2)
@@ -36,18 +36,16 @@ def draw(layout: bpy.types.UILayout, context: bpy.types.Context, glimpse: str | 
             elif number == count and glimpse is not None:
                 cell.template_icon(_glimpse_icon(glimpse) if glimpse else 0, scale=scale)
                 cell.label()
+                cell.label()
             else:
                 cell.label()
 
 
 def _cell(cell: bpy.types.UILayout, variant: Any, active: bool, scale: float) -> None:
-    # A button's own icon stays small. So the button takes no room, and the picture is drawn on it.
-    holder = cell.column(align=True)
-    holder.ui_units_y = 0.001
-    button = holder.column(align=True)
-    button.scale_y = scale
-    button.operator("matsmith.pick", text="", depress=active).variant = variant.name
+    # Blender has no button with a large picture, and one laid under the picture misses clicks.
     cell.template_icon(_icon(variant), scale=scale)
+    use = cell.operator("matsmith.pick", text="In Use" if active else "Use", depress=active)
+    use.variant = variant.name
     tools = cell.grid_flow(row_major=True, columns=3, even_columns=True, align=True)
     star = "SOLO_ON" if variant.starred else "SOLO_OFF"
     for name, icon in (("star", star), ("recall", "RECOVER_LAST"), ("discard", "TRASH")):

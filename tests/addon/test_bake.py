@@ -37,7 +37,7 @@ def shown(material):
 
 def test_a_4096_bake_is_whole_after_reopening_with_no_addon(material, tmp_path):
     draft = pixels(node(material, "basecolor").image)
-    assert bpy.ops.matsmith.bake(size=4096, detail=0) == {"FINISHED"}
+    assert bpy.ops.matsmith.bake(size=4096) == {"FINISHED"}
     look_down()
     sun()
     ours = render(tmp_path / "ours.exr")

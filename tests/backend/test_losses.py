@@ -76,7 +76,7 @@ def test_consistency_terms():
     assert losses.huber(zero + 0.3, zero, 0.4) == pytest.approx(0.5)
     stripes = torch.tensor([1.0, -1, 1, -1]).expand(1, 1, 4, 4)
     assert losses.grain(stripes, zero) == pytest.approx((4 - 0.01) / 16, rel=1e-4)
-    wanted = math.sqrt(4 / (16 / 15 + 1e-3) + 1e-4)
+    wanted = math.sqrt(4 / (1 + 1e-3) + 1e-4)
     assert losses.histograms(-stripes + 2, stripes) == pytest.approx(wanted)
 
 

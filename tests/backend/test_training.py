@@ -176,7 +176,7 @@ def test_the_published_layout_takes_a_lora_and_a_refiner(
             for file in (UNET, UNET.replace("unet", "unet_lcm"))
             for name in ["down_blocks.0.resnets.0.conv1.weight"]
         ]
-        assert min(change.abs().max() for change in changes) > 2e-3
+        assert min(change.abs().max() for change in changes) > 3e-4  # Above fp16 rounding.
         assert all("lora" in name for name in torch.load(out / "training/redistil.pt")["network"])
 
 

@@ -136,7 +136,7 @@ class Drafter:
         for number, latent in enumerate(latents.split(1)):
             autoencoder.controls.pulse = partial(progress, Progress(label, steps + number, total))
             decoded = autoencoder.decode_tile(latent, circular=circular)
-            self._glimpses.learn(latent, decoded)
+            self._glimpses.learn(autoencoder, decoded)
             results.append(_to_array(decoded))
         progress(Progress(label, total, total))
         return results

@@ -1,6 +1,6 @@
 """A rough picture of a draft that is still being made, without the decoder.
 
-A cell's colour is nearly linear in its latent. The line is fitted on a checkpoint's first draft.
+A cell's colour is nearly linear in its latent. The line is fitted after a checkpoint's first draft.
 """
 
 import base64
@@ -11,24 +11,33 @@ from torch.nn import functional
 
 from matsmith.contract.progress import GLIMPSE_SIDE
 from matsmith.engine import findings
+from matsmith.engine.autoencoder import Autoencoder
 from matsmith.maps.material import COLOUR
 
-RIDGE = 1e-3
+RIDGE, SAMPLE_CELLS = 1e-2, 16
 
 
 class Glimpses:
     def __init__(self, revision: str) -> None:
-        self._key = f"glimpse {revision}"
+        self._key = f"colours of latents {revision}"
         known = findings.recall(self._key)
         self._weights = None if known is None else torch.tensor(known)
 
-    def learn(self, latents: Tensor, decoded: Tensor) -> None:
-        if self._weights is None:
-            cells, (rows, columns) = _cells(latents), latents.shape[2:]
-            colours = functional.adaptive_avg_pool2d(decoded[0, COLOUR], (rows, columns)).cpu()
-            gram = cells.T @ cells + RIDGE * len(cells) * torch.eye(cells.shape[1])
-            self._weights = torch.linalg.solve(gram, cells.T @ colours.flatten(1).T)
-            findings.note(self._key, self._weights.tolist())
+    def learn(self, autoencoder: Autoencoder, decoded: Tensor) -> None:
+        """From a corner of a draft under a patchwork of colours, as one draft has too few."""
+        if self._weights is not None:
+            return
+        side, generator = SAMPLE_CELLS * autoencoder.factor, torch.Generator().manual_seed(0)
+        maps = functional.interpolate(decoded[..., :side, :side], side).clamp(0, 1)
+        patchwork = torch.rand(1, 3, SAMPLE_CELLS // 2, SAMPLE_CELLS // 2, generator=generator)
+        texture = maps[:, COLOUR] - maps[:, COLOUR].mean(dim=(2, 3), keepdim=True)
+        maps[:, COLOUR] = (texture + functional.interpolate(patchwork, side).to(maps)).clamp(0, 1)
+        cells = _cells(autoencoder.encode_tile(maps, []))
+        colours = functional.avg_pool2d(maps[0, COLOUR], autoencoder.factor).cpu().flatten(1)
+        gram = cells.T @ cells
+        gram += RIDGE * gram.diagonal().diag()
+        self._weights = torch.linalg.lstsq(gram, cells.T @ colours.T).solution
+        findings.note(self._key, self._weights.tolist())
 
     def of(self, latents: Tensor) -> str:
         """Of the first in a batch, or nothing before any draft has been decoded."""

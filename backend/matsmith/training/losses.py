@@ -124,5 +124,5 @@ def histograms(ours: Tensor, theirs: Tensor) -> Tensor:
     A spectrum cannot tell a joint or a vein from a ripple of the same strength. Features can.
     """
     ours, theirs = (x.float().flatten(2).contiguous().sort(dim=2).values for x in (ours, theirs))
-    spread = theirs.var(dim=2).mean(dim=1) + 1e-3
+    spread = theirs.var(dim=2, correction=0).mean(dim=1) + 1e-3
     return ((ours - theirs).square().mean(dim=(1, 2)) / spread + 1e-4).sqrt().mean()
