@@ -50,8 +50,13 @@ def job(name: str, click: Callable[[], object]) -> Iterator[float]:
 
 def measure() -> Iterator[float]:
     screen = bpy.context.window_manager.windows[0].screen
-    editor = next(area for area in screen.areas if area.type == "PROPERTIES")
-    editor.spaces.active.context = "MATERIAL"
+    editor = next(area for area in screen.areas if area.type == "VIEW_3D")
+    editor.ui_type = "ShaderNodeTree"
+    yield 0.5
+    editor.spaces.active.show_region_ui = True
+    yield 1.5
+    sidebar = next(region for region in editor.regions if region.type == "UI")
+    sidebar.active_panel_category = "Matsmith"
     material = bpy.data.materials["Material"]
     settings = material.matsmith
     settings.model, settings.prompt, settings.count = "starter", "gravel", 1
@@ -86,7 +91,7 @@ def measure() -> Iterator[float]:
     timed(ops.discard)
 
     def redraw() -> None:
-        with bpy.context.temp_override(area=editor, region=editor.regions[-1]):
+        with bpy.context.temp_override(area=editor, region=sidebar):
             bpy.ops.wm.redraw_timer(type="DRAW", iterations=1)
 
     for count in (1, 200):
