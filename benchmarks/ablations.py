@@ -22,17 +22,19 @@ from matsmith.evaluation.spectra import spectrum_gap
 from matsmith.maps import preview
 from matsmith.maps.library import Entry, list_sets, split
 from matsmith.maps.resizing import resize
+from matsmith.maps.sheets import contact_sheet
 from matsmith.training.run import Textures
 from matsmith.training.stages import STAGES, train_checkpoint
 
 CPU = torch.device("cpu")
 UNLABELLED = ("brick", "grass", "gravel", "bark")
+LABELLED = ("wood planks", "stone wall", "rock", "marble")
 SMALL = """
 size = 128
-data = { tiles_per_set = 3, crops_per_set = 2, repaint_every = 0 }
+data = { tiles_per_set = 6, crops_per_set = 2, repaint_every = 0 }
 conditions = { encoders = "base", drop_text = 0.25 }
 autoencoder.crop = 32
-weights = { adversarial = 0.0, perceptual = 0.0 }
+weights = { adversarial = 0.0, perceptual = 0.0, blotch = 0.0, cast = 0.0 }
 networks.unet.block_out_channels = [64, 64]
 """
 
@@ -115,39 +117,39 @@ class Bench:
     def unlabelled(self) -> None:
         library, textures = self.work / "library", self.work / "textures"
         textures.mkdir(exist_ok=True)
-        for entry in self.training:
-            if entry.category not in UNLABELLED:
-                shutil.copytree(entry.folder, library / entry.folder.name, dirs_exist_ok=True)
-                continue
+        kinds = {
+            kind: [entry for entry in self.training if entry.category in categories]
+            for kind, categories in (("unlabelled", UNLABELLED), ("labelled", LABELLED))
+        }
+        for entry in kinds["labelled"]:
+            shutil.copytree(entry.folder, library / entry.folder.name, dirs_exist_ok=True)
+        for entry in kinds["unlabelled"]:
             colour = (Material.load(entry.folder).basecolor * 255).astype(np.uint8)
             for n, view in enumerate((colour, colour[:256, :256], colour[256:, 256:])):
                 Image.fromarray(view).save(file := textures / f"{entry.folder.name}_{n}.png")
                 file.with_suffix(".txt").write_text(entry.caption)
-        self.train("first", library, self.base("no-unet", "vae"), {"diffusion": (1000, 16, 2e-3)})
+        self.train("first", library, self.base("no-unet", "vae"), {"diffusion": (1200, 16, 3e-3)})
         first = str(self.work / "first")
         for arm in ("with", "without"):
             self.fork("first", arm, "diffusion.*")
-        stages = {"texture": (200, 16, 1e-3), "adversarial": (600, 16, 8e-4)}
+        stages = {"texture": (300, 16, 1e-3), "adversarial": (900, 16, 1.5e-3)}
         seconds = {"with": self.train("with", library, first, stages, textures)}
         budget = seconds["with"]
-        seconds["without"] = self.rival("without", library, first, ("diffusion", 8e-4), budget)
-        gallery = likeness.Gallery(self.training, CPU)
+        seconds["without"] = self.rival("without", library, first, ("diffusion", 1.5e-3), budget)
+        gallery = likeness.Gallery([entry for sets in kinds.values() for entry in sets], CPU)
         classifier = measures.Classifier(gallery.features, gallery.categories)
-        withheld = [e for e in self.training if e.category in UNLABELLED]
-        tests = {
-            "unlabelled": [(e.caption, e.category) for e in withheld],
-            "labelled": [pair for pair in FAMILIAR.items() if pair[1] not in UNLABELLED],
-        }
         for name, spent in seconds.items():
-            engine = Engine(self.work / name, "cpu")
-            for kind, pairs in tests.items():
-                recipes = (Recipe(p, n, "full", steps=10) for n, (p, _) in enumerate(pairs))
+            engine, cells = Engine(self.work / name, "cpu"), []
+            for kind, sets in kinds.items():
+                recipes = (Recipe(e.caption, n, "full", steps=20) for n, e in enumerate(sets))
                 lit = [preview.flat(engine.generate(recipe).channels()) for recipe in recipes]
-                features, wanted = likeness.features(lit, CPU), [c for _, c in pairs]
+                features, wanted = likeness.features(lit, CPU), [e.category for e in sets]
                 own = torch.tensor([[c == each for each in gallery.categories] for c in wanted])
                 nearest = (features @ gallery.features.T * own).amax(dim=1).mean()
                 match = classifier.accuracy(features, wanted)
-                print(f"{name}: {spent:.0f} s, {len(pairs)} {kind}: {match:.0%}, {nearest:.3f}")
+                print(f"{name}: {spent:.0f} s, {len(sets)} {kind}: {match:.0%}, {nearest:.3f}")
+                cells += zip(wanted, lit, strict=True)
+            contact_sheet(cells, 12).save(self.work / f"{name}.png")
 
     def patches(self) -> None:
         """A 1024 tile as a draft refined, against the same passes over patches from pure noise."""

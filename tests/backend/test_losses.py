@@ -80,6 +80,39 @@ def test_consistency_terms():
     assert losses.histograms(-stripes + 2, stripes) == pytest.approx(wanted)
 
 
+def row(*places):
+    """One row of places, each given as its channels."""
+    return torch.tensor(places, dtype=torch.float32).T[None, :, None]
+
+
+def test_moments_and_nearest():
+    # Means of 2 and 1, and spreads of 1 and 2.
+    assert losses.moments(row([1], [3]), row([-1], [3])) == pytest.approx((1 + 1) / 2 / 2)
+    east, north, west = [1, 0], [0, 1], [-1, 0]
+    # North is like nothing of theirs, and their west is at best square to north.
+    assert losses.nearest(row(east, north), row(east, west)) == pytest.approx(0.5)
+    assert losses.nearest(row(west, east), row(east, west)) == pytest.approx(0)
+
+
+def test_covariance_and_rhythm():
+    theirs = row([2, 0], [-2, 0])
+    # Variances of 4 and 0 against 4 and 1 with a covariance of 2, over axes of 5 and 1.
+    wanted = math.log1p(math.sqrt(1 + 2 * 2**2 / 5))
+    assert losses.covariance(row([2, 1], [-2, -1]) + 7, theirs, 1) == pytest.approx(wanted)
+    assert losses.with_slopes(row([0], [1], [4]))[0, :, 0, 1].tolist() == [1, 0, -4]
+    two, four = (torch.cos(torch.arange(16) * n * math.pi / 8).view(1, 1, 1, 16) for n in (2, 4))
+    assert losses.rhythm(two, four) == pytest.approx(math.sqrt(0.5) / 0.51)
+    assert losses.rhythm(two.roll(3, 3) + 1, two) == pytest.approx(0, abs=1e-6)
+
+
+def test_the_energy_score_prefers_guesses_that_vary_as_the_truth_does():
+    assert losses.energy(row([3]), row([-1]), row([0]), 0.5) == pytest.approx(1, abs=1e-4)
+    first, second, real = torch.randn(3, 1, 1, 200, 200, generator=torch.Generator().manual_seed(0))
+    blurred, right, loud = (losses.energy(first * k, second * k, real, 1) for k in (0, 1, 2))
+    assert right == pytest.approx(1 / math.sqrt(math.pi), abs=0.01)
+    assert right < min(blurred, loud)
+
+
 def test_tint_and_encoder_terms():
     latents = object.__new__(Latents)
     latents.config, latents.device, latents._to_tint = read_config("starter"), CPU, ONE[None] * 2

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import diffusers
 import numpy as np
@@ -13,15 +14,16 @@ import transformers
 from diffusers import AutoencoderKL
 from hypothesis import given
 from hypothesis import strategies as st
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from matsmith import Engine, Material, Recipe
 from matsmith.contract.errors import InputError
+from matsmith.engine.features import imagenet
 from matsmith.evaluation.seams import seam_ratio
 from matsmith.maps import surface
 from matsmith.maps.library import list_sets, split
 from matsmith.maps.resizing import resize
-from matsmith.training import colours, loop, norms, views
+from matsmith.training import colours, loop, norms, vgg, views
 from matsmith.training.config import read_config
 from matsmith.training.run import Textures
 from matsmith.training.stages import STAGES, train_checkpoint
@@ -33,10 +35,11 @@ TINY = """
 size = 64
 data = { tiles_per_set = 2, crops_per_set = 2, repaint_every = 2, textures_per_prompt = 1 }
 conditions.phrases = 60
+polish = { proxy_steps = 2, other_runs = 0.5 }
 autoencoder = { crop = 32, encoders = "each map", critic_width = 4 }
 networks.vae = { block_out_channels = [8, 8, 8], latent_channels = 8 }
 networks.unet = { block_out_channels = [16, 16], cross_attention_dim = 16, time_embedding_dim = 16 }
-networks.unet_refiner.block_out_channels = [8, 8]
+networks.unet_refiner.block_out_channels = [8]
 [stages]
 """ + "".join(f"{stage} = {{ steps = 4, batch = 2 }}\n" for stage in STAGES if stage not in LORA)
 UNET = "unet/diffusion_pytorch_model.safetensors"
@@ -49,8 +52,20 @@ def library(tmp_path_factory):
         Material.from_channels(resize(rng.random((16, 16, 8), np.float32), 96, 96)).save(
             root / name
         )
-    (root / "tiny.toml").write_text(TINY)
+    torch.manual_seed(0)
+    save_file(small_vgg().state_dict(), root / "model.safetensors")
+    (root / "tiny.toml").write_text(f"perceptual_network = '{root}'{TINY}")
     return root
+
+
+def small_vgg():
+    """VGG-16's layers in their usual order, but narrow and random."""
+    layers = []
+    for count in (2, 2, 3, 3, 3):
+        for _ in range(count):
+            layers += [torch.nn.Conv2d(8 if layers else 3, 8, 3, padding=1), torch.nn.ReLU()]
+        layers.append(torch.nn.AvgPool2d(2))
+    return torch.nn.ModuleDict({"features": torch.nn.Sequential(*layers)})
 
 
 @pytest.fixture(scope="module")
@@ -79,10 +94,10 @@ def test_every_stage_runs_and_the_engine_runs_what_they_make(whole, library):
         assert material.size == (64, 64) and material.basecolor.std() > 0
     assert engine.checkpoint.has("unet_refiner") and engine.refine(material, 128).size == (128, 128)
     logs = {f.stem: json.loads(f.read_text()) for f in (whole / "training").glob("*.jsonl")}
-    assert logs.keys() == STAGES.keys() - LORA
+    assert logs.keys() == STAGES.keys() - LORA | {"proxy"}
     papers = {"pixel", "perceptual", "adversarial", "critic", "rendering", "kl"}
     assert papers <= logs["autoencoder"].keys()
-    assert len(list((whole / "training").glob("*.png"))) == 5
+    assert len(list((whole / "training").glob("*.png"))) == 6
 
 
 def test_the_later_encoders_leave_the_decoder_as_it_was(whole):
@@ -91,10 +106,10 @@ def test_the_later_encoders_leave_the_decoder_as_it_was(whole):
     torch.testing.assert_close(stored["decoder.conv_out.weight"], first.half().contiguous())
 
 
-@pytest.mark.parametrize("stage", ["adversarial", "consistency"])
+@pytest.mark.parametrize("stage", ["adversarial", "consistency", "polish"])
 def test_an_interrupted_run_resumes_to_the_same_weights(train, whole, tmp_path, monkeypatch, stage):
-    out = without(whole, tmp_path / "broken", stage)
-    train(out, "diffusion", *(["adversarial"] if stage == "consistency" else []))
+    out, order = without(whole, tmp_path / "broken", stage), list(STAGES)
+    train(out, *order[order.index("diffusion") : order.index(stage)])
     steps, step = [], loop.Optimiser.step
 
     def fail_on_the_third(*arguments):
@@ -108,6 +123,10 @@ def test_an_interrupted_run_resumes_to_the_same_weights(train, whole, tmp_path, 
         train(out, stage)
     train(out, stage)
     assert len(steps) == 5
+    if stage == "consistency":
+        assert not Engine(out, "cpu").checkpoint.habits.polished
+        shutil.copytree(whole, unbroken := tmp_path / "unbroken")
+        whole = train(unbroken, stage)  # Without the polish that followed it.
     file = UNET if stage == "adversarial" else UNET.replace("unet", "unet_lcm")
     torch.testing.assert_close(load_file(whole / file), load_file(out / file), rtol=0, atol=0)
 
@@ -178,6 +197,28 @@ def test_the_published_layout_takes_a_lora_and_a_refiner(
         ]
         assert min(change.abs().max() for change in changes) > 3e-4  # Above fp16 rounding.
         assert all("lora" in name for name in torch.load(out / "training/redistil.pt")["network"])
+
+
+def test_a_polished_model_is_fine_tuned_by_look(train, whole, library, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(os.environ.get("MATSMITH_PEFT") or unavailable("needs peft"))
+    (tmp_path / "a.toml").write_text(
+        f"extends = 'finetune'\nperceptual_network = '{library}'\npolish.proxy_steps = 2\n"
+        "stages = { finetune.steps = 1, redistil.steps = 1 }\ndata.tiles_per_set = 1"
+    )
+    out = train(tmp_path / "out", config=tmp_path / "a.toml", base=str(whole), textures=None)
+    terms = json.loads((out / "training/redistil.jsonl").read_text())
+    assert "nearest" in terms and "consistency" not in terms
+    assert Engine(out, "cpu").checkpoint.habits.polished
+
+
+@torch.no_grad()
+def test_vgg_gives_the_first_features_of_each_block(library, monkeypatch):
+    monkeypatch.setattr(vgg, "POOLING_GAIN", 1)
+    theirs, pictures = small_vgg(), torch.rand(1, 3, 32, 32)
+    theirs.load_state_dict(load_file(library / "model.safetensors"))
+    run = SimpleNamespace(config=read_config(library / "tiny.toml"), device="cpu")
+    wanted = [theirs["features"][:end](imagenet(pictures)) for end in (2, 7, 12, 19, 26)]
+    torch.testing.assert_close(vgg.Vgg(run, 5)(pictures), wanted)
 
 
 def test_the_papers_config_builds_networks_of_the_published_size():

@@ -48,6 +48,8 @@ class Habits:
     """Whether guidance also pushes a tile's mean colour and finish, or only its texture."""
     refiner_noise: float = 1.0
     """The share of the schedule's noise that `unet_refiner` was trained with."""
+    polished: bool = False
+    """Whether `unet_lcm` has gone past its teacher, so that distilling again would set it back."""
 
     def __post_init__(self) -> None:
         if not (

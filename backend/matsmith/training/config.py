@@ -44,8 +44,7 @@ class Autoencoder:
     encoders: Literal["one", "each map"]
     crop: int
     soft_norms: bool
-    perceptual_network: str
-    perceptual_stages: int
+    perceptual_blocks: int
     adversarial_after: float
     critic_width: int
 
@@ -59,11 +58,17 @@ class Sampling:
 
 
 @dataclass(frozen=True)
+class Polish:
+    other_runs: float
+    proxy_steps: int
+
+
+@dataclass(frozen=True)
 class Refiner:
     crop: int
-    enlarged: float
+    enlarged: bool
     noise: float
-    gains: dict[str, float]
+    spread: float
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,13 @@ class Weights:
     latent_adversarial: float
     grain: float
     shapes: float
-    decoded: float
+    moments: float
+    nearest: float
+    covariance: float
+    rhythm: float
+    fine: float
+    colour: float
+    kept: float
 
 
 @dataclass(frozen=True)
@@ -90,10 +101,12 @@ class Config:
     seed: int
     optimiser: Literal["muon", "adamw"]
     lora_rank: int
+    perceptual_network: str
     data: Data
     conditions: Conditions
     autoencoder: Autoencoder
     sampling: Sampling
+    polish: Polish
     refiner: Refiner
     weights: Weights
     habits: Habits
@@ -107,6 +120,7 @@ TABLES = {
     "conditions": Conditions,
     "autoencoder": Autoencoder,
     "sampling": Sampling,
+    "polish": Polish,
     "refiner": Refiner,
     "weights": Weights,
     "habits": Habits,

@@ -22,7 +22,9 @@ FEATURE_TIMESTEP = 250
 
 def train_consistency(run: Run) -> None:
     run.publish_habits(
-        replace(Checkpoint(str(run.out)).habits, guidance=run.config.habits.guidance)
+        replace(
+            Checkpoint(str(run.out)).habits, guidance=run.config.habits.guidance, polished=False
+        )
     )
     config = UNet2DConditionModel.load_config(run.out / "unet")
     width = config["block_out_channels"][0] * 4 // 5

@@ -11,6 +11,7 @@ from matsmith.training.diffusion import supervised
 from matsmith.training.latents import Latents
 from matsmith.training.loop import Loss, fit
 from matsmith.training.periodic import make_periodic
+from matsmith.training.polish import polishing
 from matsmith.training.run import Run
 
 LAYERS = "to_q to_k to_v to_out.0 proj_in proj_out conv1 conv2 time_emb_proj conv_shortcut"
@@ -22,8 +23,12 @@ def train_finetune(run: Run) -> None:
 
 
 def train_redistil(run: Run) -> None:
-    """Adding the base UNet's change to the few-step one is not enough: it has to learn it."""
-    _adapt(run, "redistil", "unet_lcm", distillation)
+    """Adding the base UNet's change to the few-step one is not enough: it has to learn it.
+
+    It learns by the loss that it was last trained with.
+    """
+    assert run.base
+    _adapt(run, "redistil", "unet_lcm", polishing if run.base.habits.polished else distillation)
 
 
 def _adapt(

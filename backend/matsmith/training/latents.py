@@ -82,18 +82,23 @@ class Latents:
         Hue takes up little of the latent's variance, so a plain loss leaves blotches and casts.
         """
         weights = self.config.weights
-        with torch.autocast(self.device.type, enabled=False):
-            blotches, cast = (e.permute(0, 2, 3, 1) @ self._to_tint for e in (local, whole))
         terms = {
-            "blotch": weights.blotch * blotches.var(dim=(1, 2)).mean(),
-            "cast": weights.cast * cast.mean(dim=(1, 2)).square().mean(),
+            "blotch": weights.blotch * self._tints(local).var(dim=(1, 2)).mean(),
+            "cast": weights.cast * self.cast(whole),
         }
         return {name: term for name, term in terms.items() if getattr(weights, name)}
+
+    def cast(self, error: Tensor) -> Tensor:
+        return self._tints(error).mean(dim=(1, 2)).square().mean()
 
     def principal(self, latents: Tensor) -> Tensor:
         """Turned onto the axes of texture, where a faint one is not hidden behind the strong."""
         with torch.autocast(self.device.type, enabled=False):
             return torch.einsum("bchw,cd->bdhw", latents, self._axes)
+
+    def _tints(self, latents: Tensor) -> Tensor:
+        with torch.autocast(self.device.type, enabled=False):
+            return latents.permute(0, 2, 3, 1) @ self._to_tint
 
     def _fit_tint(self) -> dict[str, Tensor]:
         """The linear map from a latent to its cell's colour, roughness and metallic."""

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from matsmith.contract.errors import ModelError
+from matsmith.training.config import Stage
 from matsmith.training.run import Run
 
 WARM_UP_STEPS = 50
@@ -78,12 +79,12 @@ def restore(run: Run, name: str, network: nn.Module) -> None:
     network.load_state_dict(state["network"])
 
 
-def fit(run: Run, name: str, network: nn.Module, loss: Loss) -> None:
+def fit(run: Run, name: str, network: nn.Module, loss: Loss, stage: Stage | None = None) -> None:
     """Minimise `loss`, which draws its batch from torch's global generator.
 
     Each step seeds that generator, so a resumed run ends on the same weights as an unbroken one.
     """
-    stage = run.config.stages[name]
+    stage = stage or run.config.stages[name]
     network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = Optimiser(network, stage.rate, muon=run.config.optimiser == "muon")
     start, rank, count = 0, run.processes.process_index, run.processes.num_processes

@@ -126,3 +126,69 @@ def histograms(ours: Tensor, theirs: Tensor) -> Tensor:
     ours, theirs = (x.float().flatten(2).contiguous().sort(dim=2).values for x in (ours, theirs))
     spread = theirs.var(dim=2, correction=0).mean(dim=1) + 1e-3
     return ((ours - theirs).square().mean(dim=(1, 2)) / spread + 1e-4).sqrt().mean()
+
+
+def moments(ours: Tensor, theirs: Tensor) -> Tensor:
+    """The distance between each feature's mean and spread, over the mean spread of theirs."""
+
+    def both(x: Tensor) -> Tensor:
+        x = x.flatten(2).mT.float()
+        mean = x.mean(dim=1)
+        return torch.stack([mean, ((x * x).mean(dim=1) - mean**2).clamp(min=1e-6).sqrt()])
+
+    ours, theirs = both(ours), both(theirs)
+    return ((ours - theirs).abs().mean(dim=2) / theirs[1].mean(dim=1)).mean()
+
+
+def nearest(ours: Tensor, theirs: Tensor) -> Tensor:
+    """The cosine distance from each place to the likest one of the other tile, both ways.
+
+    Statistics are content with a broken joint. This asks that every place be a real one.
+    """
+    centre = theirs.mean(dim=(2, 3), keepdim=True) / 2  # What all places share tells none apart.
+    ours, theirs = (functional.normalize((x - centre).flatten(2).mT, dim=2) for x in (ours, theirs))
+    cosines = ours @ theirs.mT
+    return 1 - (cosines.max(dim=1).values.float() + cosines.max(dim=2).values.float()).mean() / 2
+
+
+def with_slopes(x: Tensor) -> Tensor:
+    """So that a covariance also ties each place to its neighbours, and height to normals."""
+    return torch.cat([x, *(x.roll(1, axis) - x.roll(-1, axis) for axis in (2, 3))], dim=1)
+
+
+def covariance(ours: Tensor, theirs: Tensor, floor: float) -> Tensor:
+    """How far the channels' covariance is from theirs, on axes along which theirs is 1.
+
+    A hue that varies where the real one does not then counts for much. `floor` is the variance
+    that is too small to see.
+    """
+    with torch.autocast(ours.device.type, enabled=False):
+        centred = ((x - x.mean(dim=(2, 3), keepdim=True)).flatten(2) for x in (ours, theirs))
+        ours, theirs = (x @ x.mT / x.shape[2] for x in centred)
+        variances, axes = torch.linalg.eigh(theirs)
+        whiten = axes / (variances[:, None] + floor).sqrt()
+        return (whiten.mT @ (ours - theirs) @ whiten).norm(dim=(1, 2)).log1p().mean()
+
+
+def energy(first: Tensor, second: Tensor, real: Tensor, spread: float) -> Tensor:
+    """The energy score of two guesses, cell by cell: near the truth, and apart from each other.
+
+    At a `spread` of 1 it is least for guesses that vary as the truth does. At 0 it gives a blur.
+    """
+
+    def distance(a: Tensor, b: Tensor) -> Tensor:
+        return ((a - b).square().mean(dim=1) + 1e-5).sqrt().mean()
+
+    return (distance(first, real) + distance(second, real) - spread * distance(first, second)) / 2
+
+
+def rhythm(output: Tensor, real: Tensor) -> Tensor:
+    """The distance between Fourier magnitudes, over the size of the real ones.
+
+    Its square counts peaks most, and they are what keeps joints at even distances.
+    """
+    ours, theirs = (
+        torch.fft.rfft2(x - x.mean(dim=(2, 3), keepdim=True), norm="forward").abs().flatten(1)
+        for x in (output, real)
+    )
+    return ((ours - theirs).norm(dim=1) / (theirs.norm(dim=1) + 0.01)).mean()

@@ -2,11 +2,10 @@
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModelForImageClassification
 
-from matsmith.engine.features import imagenet
 from matsmith.training import losses
 from matsmith.training.run import Run
+from matsmith.training.vgg import Vgg
 
 # The perceptual network takes three channels: colour, relief, or height and finish.
 TRIPLES = ((0, 1, 2), (3, 4, 5), (5, 6, 7))
@@ -15,14 +14,9 @@ TRIPLE_ODDS = (0.45, 0.45, 0.1)
 
 class Reconstruction:
     def __init__(self, run: Run) -> None:
-        self.weights, settings = run.config.weights, run.config.autoencoder
+        self.weights = run.config.weights
         if self.weights.perceptual:
-            resnet = AutoModelForImageClassification.from_pretrained(
-                settings.perceptual_network
-            ).resnet
-            layers = [resnet.embedder, *resnet.encoder.stages[: settings.perceptual_stages]]
-            self.layers = nn.ModuleList(layers).requires_grad_(False).eval()
-            self.layers.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.vgg = Vgg(run, run.config.autoencoder.perceptual_blocks)
 
     def __call__(self, output: Tensor, target: Tensor) -> dict[str, Tensor]:
         weights, visibility = self.weights, losses.visibility(target)
@@ -44,11 +38,4 @@ class Reconstruction:
 
     def _perceptual(self, output: Tensor, target: Tensor) -> Tensor:
         triple = list(TRIPLES[int(torch.multinomial(torch.tensor(TRIPLE_ODDS), 1))])
-
-        def features(maps: Tensor) -> list[Tensor]:
-            found = [imagenet(maps[:, triple] * 0.5 + 0.5)]
-            for layer in self.layers:
-                found.append(layer(found[-1]))
-            return found[1:]
-
-        return losses.perceptual(features(output), features(target))
+        return losses.perceptual(*(self.vgg(x[:, triple] * 0.5 + 0.5) for x in (output, target)))

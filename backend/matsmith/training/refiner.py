@@ -4,21 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from diffusers import AutoencoderKL, UNet2DConditionModel
+from diffusers import UNet2DConditionModel
 from torch import Tensor
 
 from matsmith.engine.checkpoint import Checkpoint
 from matsmith.maps import enlarging
 from matsmith.maps.resizing import resize
-from matsmith.training.autoencoder import decode
+from matsmith.training import losses
 from matsmith.training.conditions import conditions_of
 from matsmith.training.latents import encode_tiles
 from matsmith.training.loop import fit
 from matsmith.training.periodic import make_periodic
-from matsmith.training.reconstruction import Reconstruction
 from matsmith.training.run import Run
 from matsmith.training.schedule import Schedule
-from matsmith.training.tiles import draw_crops, draw_tiles, to_network
+from matsmith.training.tiles import draw_crops, draw_tiles
 from matsmith.training.unets import new_unet
 
 # Below the first, an enlargement is too far from the real thing for the noise to explain.
@@ -35,41 +34,35 @@ def train_refiner(run: Run) -> None:
     factor = run.config.size // cells
     side = min(settings.crop // factor, cells)
     torch.manual_seed(run.config.seed)
-    unet = run.inherited(UNet2DConditionModel, "unet_refiner")
-    if unet is None and (own := run.config.networks["unet_refiner"]):
+    if own := run.config.networks["unet_refiner"]:
         unet = new_unet(run.config.networks["unet"] | own, channels, cells)
-    unet = unet or run.published(UNet2DConditionModel, "unet").requires_grad_(True)
+    else:
+        unet = run.inherited(UNet2DConditionModel, "unet_refiner")
+        unet = unet or run.published(UNet2DConditionModel, "unet").requires_grad_(True)
     make_periodic(unet)
-    if weight := run.config.weights.decoded:
-        vae, reconstruction = run.published(AutoencoderKL, "vae"), Reconstruction(run)
-        make_periodic(vae)
-        vae.to(run.device, memory_format=torch.channels_last)
+
+    def step(start: Tensor, timesteps: Tensor, tokens: Tensor) -> Tensor:
+        noisy = schedule.mix(start, torch.randn_like(start) * settings.noise, timesteps)
+        return schedule.unmix(noisy, unet(noisy, timesteps, tokens).sample, timesteps)[0]
 
     def loss(batch: int, _: float) -> dict[str, Tensor]:
         sets, numbers = crops.choose(batch)
         top, left = torch.randint(cells - side + 1, (2,)).tolist()
-        clean, enlarged = (
+        clean, start = (
             values[sets, numbers, :, top : top + side, left : left + side].to(run.device).float()
             for values in (sharp, soft)
         )
-        start = torch.where(
-            torch.rand_like(clean[:, :1, :1, :1]) < settings.enlarged, enlarged, clean
-        )
+        tokens = conditions.draw(sets, numbers * 0)[:, None].to(run.device)
         low, high = TIMESTEPS
         timesteps = (low + torch.rand(batch) ** 2 * (high - low)).long().to(run.device)
-        noisy = schedule.mix(start, torch.randn_like(start) * settings.noise, timesteps)
-        tokens = conditions.draw(sets, numbers * 0)[:, None].to(run.device)
-        output = schedule.unmix(noisy, unet(noisy, timesteps, tokens).sample, timesteps)[0]
-        if not weight:  # The same as the error of the predicted noise.
+        if not settings.enlarged:  # The same as the error of the predicted noise.
             signal, sigma = schedule.levels(timesteps)
-            return {"denoising": ((output - clean) * signal / sigma).square().mean()}
-        rows, columns = (slice(n * factor, (n + side) * factor) for n in (top, left))
-        real = to_network(crops.pixels[sets, numbers, rows, columns]).to(run.device)
-        inside = (..., slice(factor, -factor), slice(factor, -factor))  # A crop does not wrap.
-        maps = decode(vae, output / vae.config.scaling_factor)
-        terms = reconstruction(maps[inside], real[inside])
-        terms = {name: weight * settings.gains.get(name, 1) * x for name, x in terms.items()}
-        return terms | {"denoising": (output - clean).square().mean() * 0.1}
+            error = step(start, timesteps, tokens) - clean
+            return {"denoising": (error * signal / sigma).square().mean()}
+        start, timesteps, tokens = (torch.cat([x, x]) for x in (start, timesteps, tokens))
+        twice = step(step(start, timesteps, tokens), timesteps * 3 // 5, tokens)  # As in a bake.
+        inside = (..., slice(1, -1), slice(1, -1))  # A crop does not wrap.
+        return {"energy": losses.energy(*twice[inside].chunk(2), clean[inside], settings.spread)}
 
     fit(run, "refiner", unet, loss)
     run.publish(unet, "unet_refiner")

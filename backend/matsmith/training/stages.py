@@ -20,6 +20,7 @@ from matsmith.training.config import Config, read_config
 from matsmith.training.consistency import train_consistency
 from matsmith.training.diffusion import train_diffusion
 from matsmith.training.finetune import train_finetune, train_redistil
+from matsmith.training.polish import train_polish
 from matsmith.training.refiner import train_refiner
 from matsmith.training.run import Run, Textures
 from matsmith.training.samples import write_sheet
@@ -45,6 +46,7 @@ STAGES = {
     "diffusion": Step(train_diffusion, ENCODED, "unet"),
     "adversarial": Step(train_adversarial, ("unet", "training/texture.pt"), "unet"),
     "consistency": Step(train_consistency, ("unet",), "unet_lcm"),
+    "polish": Step(train_polish, ("unet_lcm",), "unet_lcm"),
     "refiner": Step(train_refiner, ENCODED, "unet_refiner"),
     "finetune": Step(train_finetune, (), "unet"),
     "redistil": Step(train_redistil, ("training/finetune.pt",), "unet_lcm"),
