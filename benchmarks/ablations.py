@@ -139,7 +139,8 @@ class Bench:
         gallery = likeness.Gallery([entry for sets in kinds.values() for entry in sets], CPU)
         classifier = measures.Classifier(gallery.features, gallery.categories)
         for name, spent in seconds.items():
-            engine, cells = Engine(self.work / name, "cpu"), []
+            engine = Engine(self.work / name, "cpu")
+            cells: list[tuple[str, np.ndarray]] = []
             for kind, sets in kinds.items():
                 recipes = (Recipe(e.caption, n, "full", steps=20) for n, e in enumerate(sets))
                 lit = [preview.flat(engine.generate(recipe).channels()) for recipe in recipes]

@@ -6,6 +6,7 @@ from torch.nn.functional import normalize
 
 from matsmith.maps.material import COLOUR
 from matsmith.training import losses
+from matsmith.training.losses import with_slopes
 from matsmith.training.run import Run
 from matsmith.training.vgg import Vgg
 
@@ -33,7 +34,7 @@ class Appearance:
         terms = {
             "moments": [*map(losses.moments, ours, theirs)],
             "nearest": [*map(losses.nearest, ours[1:], theirs[1:])],
-            "covariance": [losses.covariance(*map(losses.with_slopes, (output, real)), MAP_FLOOR)],
+            "covariance": [losses.covariance(with_slopes(output), with_slopes(real), MAP_FLOOR)],
             "rhythm": [losses.rhythm(*lit)],
         }
         return {

@@ -71,7 +71,8 @@ def polishing(run: Run, latents: Latents, unet: UNet2DConditionModel) -> Loss:
 
 def _fine(output: Tensor, real: Tensor) -> Tensor:
     """Holds the detail that is too small for the proxy to show. A wrong mean would be a mesh."""
-    covariance = losses.covariance(*map(losses.with_slopes, (output, real)), LATENT_FLOOR)
-    return (
-        losses.grain(output, real) + covariance / 2 + (output - real).mean(dim=(2, 3)).abs().mean()
+    covariance = losses.covariance(
+        losses.with_slopes(output), losses.with_slopes(real), LATENT_FLOOR
     )
+    offset = (output - real).mean(dim=(2, 3)).abs().mean()
+    return losses.grain(output, real) + covariance / 2 + offset

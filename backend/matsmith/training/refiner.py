@@ -62,7 +62,8 @@ def train_refiner(run: Run) -> None:
         start, timesteps, tokens = (torch.cat([x, x]) for x in (start, timesteps, tokens))
         twice = step(step(start, timesteps, tokens), timesteps * 3 // 5, tokens)  # As in a bake.
         inside = (..., slice(1, -1), slice(1, -1))  # A crop does not wrap.
-        return {"energy": losses.energy(*twice[inside].chunk(2), clean[inside], settings.spread)}
+        first, second = twice[inside].chunk(2)
+        return {"energy": losses.energy(first, second, clean[inside], settings.spread)}
 
     fit(run, "refiner", unet, loss)
     run.publish(unet, "unet_refiner")
