@@ -142,7 +142,9 @@ class Bench:
             engine = Engine(self.work / name, "cpu")
             cells: list[tuple[str, np.ndarray]] = []
             for kind, sets in kinds.items():
-                recipes = (Recipe(e.caption, n, "full", steps=20) for n, e in enumerate(sets))
+                recipes = (
+                    Recipe(e.caption, n, "full", steps=20, guidance=3) for n, e in enumerate(sets)
+                )
                 lit = [preview.flat(engine.generate(recipe).channels()) for recipe in recipes]
                 features, wanted = likeness.features(lit, CPU), [e.category for e in sets]
                 own = torch.tensor([[c == each for each in gallery.categories] for c in wanted])

@@ -62,6 +62,14 @@ def test_colour_words_set_the_colour(starter, subject):
         )
 
 
+def test_full_quality_keeps_mortar_grey(starter):
+    def bluest(**options):
+        colour = starter.generate(Recipe("old red brick wall", 1, "full", **options)).basecolor
+        return np.percentile(colour[..., 2] - colour[..., 0], 99)
+
+    assert bluest() < 0.1 < bluest(guidance=3)
+
+
 def test_metals_are_metallic_and_nothing_else_is(starter):
     for prompt, expected in {"steel": 1, "gold": 1, "sand": 0, "red brick wall": 0}.items():
         assert starter.generate(Recipe(prompt)).metallic.mean() == pytest.approx(expected, abs=0.15)

@@ -40,6 +40,8 @@ class Habits:
     """A checkpoint's optional matsmith.json. The defaults are the published model's."""
 
     guidance: float = 10.0
+    full_guidance: float | None = None
+    """For the base UNet, where it needs another than the few-step one."""
     unwrapped_share: float = 0.25
     """The share of the first steps that pad with zeros, which anchors regular patterns."""
     negative: Literal["black image", "empty text"] = "black image"
@@ -54,6 +56,7 @@ class Habits:
     def __post_init__(self) -> None:
         if not (
             self.guidance >= 1
+            and (self.full_guidance is None or self.full_guidance >= 1)
             and 0 <= self.unwrapped_share < 1
             and 0 <= self.refiner_noise <= 1
             and self.negative in ("black image", "empty text")

@@ -52,7 +52,9 @@ class Drafter:
         # Refuses a step count before gigabytes are downloaded.
         self.networks.scheduler(steps, few_step=recipe.quality != "full")
         native = self.checkpoint.native_side(unet_part(recipe))
-        guidance = recipe.guidance or self.checkpoint.habits.guidance
+        habits = self.checkpoint.habits
+        own = habits.full_guidance if recipe.quality == "full" else None
+        guidance = recipe.guidance or own or habits.guidance
         return replace(recipe, size=recipe.size or (native, native), steps=steps, guidance=guidance)
 
     @torch.inference_mode()
