@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from transformers import AutoModel
 
+from benchmarks.lpips import Lpips
 from matsmith import Engine, Material
 from matsmith.contract.recipe import DEFAULT_DETAIL
 from matsmith.engine.features import imagenet
@@ -21,15 +22,15 @@ from matsmith.maps.resizing import resample, resize
 from matsmith.maps.sheets import contact_sheet
 from matsmith.maps.surface import Map
 
-SIDE, CROP, RIM = 1024, 168, 8
+RATIO, CROP, RIM = 4, 168, 8
 
 
 def lanczos(draft: Map) -> Map:
-    rim = RIM * SIDE // len(draft)
+    rim, side = RIM * RATIO, len(draft) * RATIO
     padded = np.pad(draft, ((RIM, RIM), (RIM, RIM), (0, 0)), mode="wrap")
     planes = (Image.fromarray(np.ascontiguousarray(p)) for p in np.moveaxis(padded, 2, 0))
     large = np.dstack(
-        [np.asarray(p.resize((SIDE + 2 * rim,) * 2, Image.Resampling.LANCZOS)) for p in planes]
+        [np.asarray(p.resize((side + 2 * rim,) * 2, Image.Resampling.LANCZOS)) for p in planes]
     )
     return large[rim:-rim, rim:-rim].clip(0, 1)
 
@@ -38,21 +39,35 @@ def with_matched_noise(smooth: Map, real: Map, small: int) -> Map:
     """Fine noise with the covariance of what the resize lost, which only the original can tell."""
     noise = np.random.default_rng(0).standard_normal(smooth.shape, np.float32)
     for plane in np.moveaxis(noise, 2, 0):
-        plane -= resample(resample(plane, small, small), SIDE, SIDE)
+        plane -= resample(resample(plane, small, small), *plane.shape)
     variances, axes = np.linalg.eigh(np.cov((real - smooth).reshape(-1, real.shape[2]).T))
     mixing = (axes * np.sqrt(variances.clip(0))).astype(np.float32)
     return (smooth + noise / noise.std() @ mixing.T).clip(0, 1)
 
 
 def crops(channels: Map) -> list[Map]:
-    corners = [(top, left) for top in (100, 600) for left in (100, 600)]
+    starts = [n * len(channels) // 1024 for n in (100, 600)]
+    corners = [(top, left) for top in starts for left in starts]
     return [preview.flat(channels[y : y + CROP, x : x + CROP]) for y, x in corners]
+
+
+def batch(pictures: list[Map]) -> torch.Tensor:
+    return torch.tensor(np.stack(pictures)).permute(0, 3, 1, 2)
+
+
+def lpips_of_sets(learned: Path, pictures: dict[str, list[Map]]) -> dict[str, torch.Tensor]:
+    lpips, found = Lpips(learned), defaultdict(list)
+    for first in range(0, len(pictures["Original"]), 4):
+        each = {n: lpips.features(batch(lit[first : first + 4])) for n, lit in pictures.items()}
+        for name, features in each.items():
+            found[name].append(lpips.distance(features, each["Original"]))
+    return {name: torch.tensor([row]) for name, row in found.items()}
 
 
 @torch.no_grad()
 def activations(pictures: list[Map]) -> torch.Tensor:
     """DINOv2's tokens after each quarter of its depth: layers x pictures x tokens x width."""
-    images = imagenet(torch.tensor(np.stack(pictures)).permute(0, 3, 1, 2))
+    images = imagenet(batch(pictures))
     output = AutoModel.from_pretrained(JUDGE)(images, output_hidden_states=True)
     return torch.stack([*output.hidden_states[3:-1:3], output.last_hidden_state])
 
@@ -68,21 +83,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("materials", type=Path, help="a folder with 512/, 1024/ and index.csv")
     parser.add_argument("--detail", type=float, nargs="+", default=[DEFAULT_DETAIL])
+    parser.add_argument("--side", type=int, choices=[512, 1024], default=1024)
+    parser.add_argument("--lpips", type=Path, help="weights/v0.1/vgg.pth of the lpips package")
     parser.add_argument("--sheet", type=Path, help="save crops side by side")
     options = parser.parse_args()
     engine = Engine("starter")
-    small = engine.checkpoint.native_side("unet_lcm")
+    side, small = options.side, options.side // RATIO
     _, held_out = split(list_sets(options.materials / "512", options.materials / "index.csv"))
     gaps: dict[str, list[list[float]]] = defaultdict(list)
     pictures: dict[str, list[Map]] = defaultdict(list)
     cells = []
-    for entry in (entry for entry in held_out if entry.large):
-        real = Material.load(options.materials / str(SIDE) / entry.folder.name).channels()
+    for entry in (entry for entry in held_out if entry.large or side == 512):
+        real = Material.load(options.materials / str(side) / entry.folder.name).channels()
         draft = Material.from_channels(resize(real, small, small))
         smooth = lanczos(draft.channels())
         results = {"Lanczos": smooth, "Lanczos + noise": with_matched_noise(smooth, real, small)}
         for detail in options.detail:
-            refined = engine.refine(draft, SIDE, detail=detail, prompt=entry.caption)
+            refined = engine.refine(draft, side, detail=detail, prompt=entry.caption)
             results[f"Detail {detail}"] = refined.channels()
         for name, channels in (results | {"Original": real}).items():
             parts = (COLOUR, NORMAL_XY)
@@ -94,8 +111,12 @@ def main() -> None:
     layers = {name: activations(lit) for name, lit in pictures.items()}
     real_layers = layers.pop("Original")
     measured = {name: distances(found, real_layers) for name, found in layers.items()}
+    if options.lpips:
+        more = lpips_of_sets(options.lpips, pictures)
+        measured = {name: torch.cat([rows, more[name]]) for name, rows in measured.items()}
     plain = torch.minimum(measured["Lanczos"], measured["Lanczos + noise"])
-    print("| Method | Colour, dB | Normal, dB | Patches (sets won) | Summary (sets won) |")
+    heading = "| Method | Colour, dB | Normal, dB | By place (sets won) | Summary |"
+    print(heading + " LPIPS |" * bool(options.lpips))
     for name, both in measured.items():
         colour, normal = np.mean(gaps[name], axis=0)
         wins = (both < plain).sum(dim=1)
