@@ -21,9 +21,10 @@ FEATURE_TIMESTEP = 250
 
 
 def train_consistency(run: Run) -> None:
+    habits, wanted = Checkpoint(str(run.out)).habits, run.config.habits
     run.publish_habits(
         replace(
-            Checkpoint(str(run.out)).habits, guidance=run.config.habits.guidance, polished=False
+            habits, guidance=wanted.guidance, full_guidance=wanted.full_guidance, polished=False
         )
     )
     config = UNet2DConditionModel.load_config(run.out / "unet")
