@@ -7,7 +7,7 @@ from typing import Literal
 
 from matsmith.contract import limits
 from matsmith.contract.errors import InputError
-from matsmith.contract.recipe import check_number
+from matsmith.contract.limits import check_number
 from matsmith.contract.record import Colour, Statistics
 
 Metal = Literal["generated", "off", "on"]

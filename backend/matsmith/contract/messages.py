@@ -12,7 +12,7 @@ from typing import Any
 
 from matsmith.contract.errors import MatsmithError
 
-PROTOCOL = 2
+PROTOCOL = 3
 MAGIC = b"MSMH"
 PREFIX = struct.Struct(">4sI")
 MAX_JSON_BYTES = 2**20

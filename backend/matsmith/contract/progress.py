@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-GLIMPSE_SIDE = 64
+PREVIEW_SIDE = 64
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Progress:
     total: int = 0
     """Zero when the stage has no measurable length."""
     seconds_left: float | None = None
-    glimpse: str = ""
+    preview: str = ""
     """A rough picture of what is being made: rows of 8-bit RGB from the top, in base64."""
 
     @property

@@ -2,19 +2,40 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from collections.abc import Mapping
+from dataclasses import InitVar, dataclass, field, replace
+from enum import StrEnum
+from typing import Any, TypeVar
 
 from matsmith.contract import limits
 from matsmith.contract.errors import InputError
+from matsmith.contract.limits import check_number
+from matsmith.contract.models import SAMPLERS, Model, Quality, Sampler
 
-Quality = Literal["draft", "fine", "full"]
-QUALITY_STEPS: dict[Quality, int] = {"draft": 4, "fine": 16, "full": 50}
-Operation = Literal["generate", "vary", "restyle", "match"]
 DEFAULT_STRENGTH = 0.5
-DEFAULT_MODEL = "stablematerials"
-STARTER_MODEL = "starter"
 DEFAULT_DETAIL = 0.1
+DEFAULT_GRAIN = 1.0
+
+Size = tuple[int, int]
+Parameter = str | float | bool | None
+Choice = TypeVar("Choice", bound=StrEnum)
+
+
+class Role(StrEnum):
+    """What an input is to a job."""
+
+    PARENT = "parent"
+    PHOTO = "photo"
+    MASK = "mask"
+    SKETCH = "sketch"
+    DRAFT = "draft"
+    """The maps to enlarge. A recipe that has them tells, in the rest, how they were made."""
+
+
+class Refiner(StrEnum):
+    BOTH = "both"
+    DIFFUSION = "diffusion"
+    DETAIL = "detail"
 
 
 @dataclass(frozen=True)
@@ -23,85 +44,131 @@ class Recipe:
 
     prompt: str = ""
     seed: int = 0
-    quality: Quality = "draft"
-    size: tuple[int, int] | None = None
+    quality: str = Quality.DRAFT
+    size: Size | None = None
     """Width and height in pixels."""
     steps: int | None = None
     guidance: float | None = None
     negative: str = ""
-    """What to steer away from. Only the `full` quality has a pass for it."""
-    image: str | None = None
-    """The SHA-256 of the image prompt's file. The file itself travels beside the recipe."""
+    """What to steer away from. Only a guided sampler has a pass for it."""
+    operation: str = "generate"
+    """The name of a module in `matsmith.engine.operations`."""
+    parameters: Mapping[str, Parameter] = field(default_factory=dict, hash=False)
+    """The operation's own. Its module declares and checks them."""
+    inputs: Mapping[Role, str | None] = field(default_factory=dict, hash=False)
+    """The SHA-256 of each input's stored pixels, or `None` for the engine to fill in."""
+    model: Model | None = None
     detail: float | None = None
-    """The refiner's strength above the native size, from 0 (a plain resize) to 1."""
-    source: str | None = None
-    """The SHA-256 of the maps that were refined, where the result began as stored maps."""
-    operation: Operation = "generate"
-    """`vary` and `restyle` start from a parent's maps, and `match` from the image's layout."""
-    strength: float | None = None
-    """How far an operation may move from where it starts, from 0 to 1."""
-    parent: str | None = None
-    """The SHA-256 of the parent's maps, which travel beside the recipe."""
+    """The diffusion refiner's strength, up to 1. At 0 an enlargement is a plain resize."""
+    refiner: str | None = None
+    surface: str | None = None
+    """What the detail network draws. `None` chooses by region, from the maps and the prompt."""
+    grain: float | None = None
+    """How much of it: 1 is as much as that surface really has."""
+    image: InitVar[str | None] = None
+    """Short for `inputs={"photo": ...}`."""
+    strength: InitVar[float | None] = None
+    """Short for `parameters={"strength": ...}`."""
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, image: str | None, strength: float | None) -> None:
+        inputs = {**self.inputs, **({} if image is None else {Role.PHOTO: image})}
+        self._set(
+            quality=choice("quality", Quality, self.quality),
+            inputs={choice("input", Role, role): name for role, name in inputs.items()},
+            parameters={**self.parameters, **({} if strength is None else {"strength": strength})},
+            refiner=None if self.refiner is None else choice("refiner", Refiner, self.refiner),
+        )
         _check_text("prompt", self.prompt)
         _check_text("negative prompt", self.negative)
-        if self.image is not None and not re.fullmatch("[0-9a-f]{64}", str(self.image)):
-            raise InputError("A recipe names its image by SHA-256; use image_hash(data).")
-        self._check_operation()
-        if not (
-            self.prompt.strip() or self.image or self.source or self.operation in ("vary", "match")
-        ):
-            raise InputError('The prompt is empty. Describe a material, such as "red brick wall".')
-        if self.quality not in tuple(QUALITY_STEPS):
-            raise InputError(f"The quality must be draft, fine or full, not {self.quality!r}.")
-        if self.negative.strip() and self.quality != "full":
-            raise InputError(f"A negative prompt needs the full quality, not {self.quality}.")
-        check_number("seed", self.seed, 0, limits.MAX_SEED)
-        if self.steps is not None:
-            check_number("step count", self.steps, 1, limits.MAX_STEPS)
-        if self.guidance is not None:
-            check_number("guidance", self.guidance, 1.0, limits.MAX_GUIDANCE)
-        if self.detail is not None:
-            check_number("detail", self.detail, 0.0, 1.0)
-        if self.size is not None:
-            if not isinstance(self.size, tuple | list) or len(self.size) != 2:
-                raise InputError(f"The size must be a (width, height) pair, not {self.size!r}.")
-            for name, side in zip(("width", "height"), self.size, strict=True):
-                check_number(name, side, limits.MIN_SIDE, limits.MAX_SIDE)
-            object.__setattr__(self, "size", tuple(self.size))
-
-    def _check_operation(self) -> None:
-        if self.operation not in get_args(Operation):
+        _check_text("operation", self.operation)
+        _check_text("surface", self.surface or "")
+        for role, name in self.inputs.items():
+            if name is not None and not re.fullmatch("[0-9a-f]{64}", str(name)):
+                raise InputError(f"A recipe names its {role} by SHA-256, not as {name!r}.")
+        if not (self.prompt.strip() or self.inputs or self.operation != Recipe.operation):
+            raise InputError(EMPTY_PROMPT)
+        if self.negative.strip() and not self.sampler.guided:
             raise InputError(
-                f"The operation must be generate, vary, restyle or match, not {self.operation!r}."
+                f"A negative prompt needs the {Quality.FULL} quality, not {self.quality}."
             )
-        if self.strength is not None:
-            if self.operation == "generate":
-                raise InputError("A strength needs maps to vary or restyle, or a photo to match.")
-            check_number("strength", self.strength, 0.0, 1.0)
+        check_number("seed", self.seed, 0, limits.MAX_SEED)
+        for name, value, low, high in (
+            ("step count", self.steps, 1, limits.MAX_STEPS),
+            ("guidance", self.guidance, 1.0, limits.MAX_GUIDANCE),
+            ("detail", self.detail, 0.0, 1.0),
+            ("grain", self.grain, 0.0, limits.MAX_GRAIN),
+        ):
+            if value is not None:
+                check_number(name, value, low, high)
+        if self.size is not None:
+            self._set(size=check_size(self.size))
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> "Recipe":
+        """The inverse of `asdict`, after a trip through JSON."""
+        model = fields.get("model")
+        return cls(**{**fields, "model": Model(**model) if model else None})
+
+    @property
+    def sampler(self) -> Sampler:
+        return SAMPLERS[Quality(self.quality)]
 
     def variants(self, count: int) -> list["Recipe"]:
         """This recipe and those with the seeds that follow it."""
         check_number("variant count", count, 1, limits.MAX_VARIANTS)
         return [replace(self, seed=(self.seed + n) % (limits.MAX_SEED + 1)) for n in range(count)]
 
+    def _set(self, **values: object) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
 
-def check_number(name: str, value: object, low: float, high: float) -> None:
-    """Refuse a value outside the bounds. Whole bounds ask for a whole number."""
-    whole = isinstance(low, int)
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | float)
-        or (whole and isinstance(value, float))
-        or not low <= value <= high
-    ):
-        kind = "a whole number" if whole else "a number"
-        raise InputError(f"The {name} must be {kind} from {low} to {high}, not {value!r}.")
+
+EMPTY_PROMPT = 'The prompt is empty. Describe a material, such as "red brick wall".'
+
+
+def refining(made: Recipe | None, draft: Size, size: int | Size, **changes: Any) -> Recipe:
+    """The recipe that enlarges a draft of that size, which `made` made. `None` changes nothing.
+
+    An earlier enlargement's settings and the draft's model are not carried over.
+    """
+    fresh = dict.fromkeys(("model", "detail", "refiner", "surface", "grain"))
+    given = {name: value for name, value in changes.items() if value is not None}
+    inputs = {**(made.inputs if made else {}), Role.DRAFT: None}
+    made = made or Recipe(inputs=inputs)
+    return replace(made, **fresh | given, size=fit_size(draft, size), inputs=inputs)
+
+
+def fit_size(draft: Size, size: int | Size) -> Size:
+    """A single number is the longer side, and the draft's shape is kept."""
+    if not isinstance(size, tuple | list):
+        check_number("size", size, limits.MIN_SIDE, limits.MAX_SIDE)
+        width, height = (max(round(side * size / max(draft)), limits.MIN_SIDE) for side in draft)
+        size = (min(width, size), min(height, size))
+    size = check_size(size)
+    if size[0] < draft[0] or size[1] < draft[1] or size == draft:
+        raise InputError(
+            f"The maps are {draft[0]} x {draft[1]}, and {size[0]} x {size[1]} is not larger."
+        )
+    return size
+
+
+def check_size(size: Size) -> Size:
+    if not isinstance(size, tuple | list) or len(size) != 2:
+        raise InputError(f"The size must be a (width, height) pair, not {size!r}.")
+    for name, side in zip(("width", "height"), size, strict=True):
+        check_number(name, side, limits.MIN_SIDE, limits.MAX_SIDE)
+    return size[0], size[1]
+
+
+def choice(name: str, kind: type[Choice], value: str) -> Choice:
+    if value not in tuple(kind):
+        *others, last = kind
+        raise InputError(f"The {name} must be {', '.join(others)} or {last}, not {value!r}.")
+    return kind(value)
 
 
 def image_hash(data: bytes) -> str:
-    """How a recipe names the file of its image prompt."""
+    """Names a photo by its file, for a caller that has not decoded it."""
     return hashlib.sha256(data).hexdigest()
 
 

@@ -4,20 +4,13 @@ import json
 from dataclasses import asdict, dataclass
 
 from matsmith.contract.errors import InputError
+from matsmith.contract.migrations import FORMAT, migrate
+from matsmith.contract.models import Model
 from matsmith.contract.recipe import Recipe
 
-FORMAT = 1
 MAPS = ("basecolor", "normal", "height", "roughness", "metallic")
 
 Colour = tuple[float, float, float]
-
-
-@dataclass(frozen=True)
-class Source:
-    """The checkpoint that made a material."""
-
-    name: str
-    revision: str
 
 
 @dataclass(frozen=True)
@@ -33,7 +26,6 @@ class Statistics:
 @dataclass(frozen=True)
 class Record:
     recipe: Recipe | None
-    model: Source | None
     width: int
     height: int
     depth: float
@@ -41,21 +33,27 @@ class Record:
     midlevel: float
     """The mean height, which displacement leaves in place."""
     statistics: Statistics
+    pixels: str | None = None
+    """The SHA-256 of the stored pixels that these figures were measured on, where it is known."""
+
+    @property
+    def model(self) -> Model | None:
+        return self.recipe.model if self.recipe else None
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2, ensure_ascii=False)
+        fields = asdict(self)
+        model = fields["recipe"].pop("model") if self.recipe else None
+        stored = {"format": FORMAT, "recipe": None, "model": model} | fields
+        return json.dumps(stored, indent=2, ensure_ascii=False)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Record":
         try:
-            fields = json.loads(text)
-            if fields.pop("format") > FORMAT:
-                raise InputError("This recipe is from a newer Matsmith. Update to read it.")
+            fields = migrate(json.loads(text))
             recipe, model = fields.pop("recipe"), fields.pop("model")
             statistics = {name: tuple(row) for name, row in fields.pop("statistics").items()}
             return cls(
-                None if recipe is None else Recipe(**recipe),
-                None if model is None else Source(**model),
+                None if recipe is None else Recipe.from_fields(recipe | {"model": model}),
                 **fields,
                 statistics=Statistics(**statistics),
             )

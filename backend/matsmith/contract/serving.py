@@ -80,7 +80,7 @@ class Server:
             nonlocal last
             if job in self._cancelled:
                 raise CancelledError
-            if (shown := (progress.stage, round(progress.fraction, 3))) != last or progress.glimpse:
+            if (shown := (progress.stage, round(progress.fraction, 3))) != last or progress.preview:
                 last = shown
                 self._send(Message("progress", job, asdict(progress)))
 
