@@ -14,17 +14,17 @@ import torch
 from PIL import Image
 
 from matsmith import Engine, Material, Recipe
-from matsmith.engine.checkpoint import STARTER_FOLDER
-from matsmith.engine.refining import Refiner
+from matsmith.engine.models.checkpoint import STARTER_FOLDER
+from matsmith.engine.refining.diffusion import Refiner
 from matsmith.evaluation import likeness, measures
 from matsmith.evaluation.report import FAMILIAR
 from matsmith.evaluation.spectra import spectrum_gap
 from matsmith.maps import preview
-from matsmith.maps.library import Entry, list_sets, split
+from matsmith.maps.io.library import Entry, list_sets, split
 from matsmith.maps.resizing import resize
 from matsmith.maps.sheets import contact_sheet
+from matsmith.training.pipeline import STAGES, train_checkpoint
 from matsmith.training.run import Textures
-from matsmith.training.stages import STAGES, train_checkpoint
 
 CPU = torch.device("cpu")
 UNLABELLED = ("brick", "grass", "gravel", "bark")
@@ -122,11 +122,11 @@ class Bench:
             for kind, categories in (("unlabelled", UNLABELLED), ("labelled", LABELLED))
         }
         for entry in kinds["labelled"]:
-            shutil.copytree(entry.folder, library / entry.folder.name, dirs_exist_ok=True)
+            shutil.copytree(entry.folder, library / entry.name, dirs_exist_ok=True)
         for entry in kinds["unlabelled"]:
             colour = (Material.load(entry.folder).basecolor * 255).astype(np.uint8)
             for n, view in enumerate((colour, colour[:256, :256], colour[256:, 256:])):
-                Image.fromarray(view).save(file := textures / f"{entry.folder.name}_{n}.png")
+                Image.fromarray(view).save(file := textures / f"{entry.name}_{n}.png")
                 file.with_suffix(".txt").write_text(entry.caption)
         self.train("first", library, self.base("no-unet", "vae"), {"diffusion": (1200, 16, 3e-3)})
         first = str(self.work / "first")
@@ -172,7 +172,7 @@ class Bench:
         """Ten sets that the starter never saw, before and after the shipped fine-tuning config."""
         ten: list[Entry] = self.held_out[::2][:10]
         for entry in ten:
-            shutil.copytree(entry.folder, self.work / "ten" / entry.folder.name, dirs_exist_ok=True)
+            shutil.copytree(entry.folder, self.work / "ten" / entry.name, dirs_exist_ok=True)
         index, out = self.materials / "index.csv", self.work / "tuned"
         train_checkpoint(self.work / "ten", out, index=index, config="finetune", base="starter")
         gallery = likeness.Gallery(ten, CPU).features.view(10, 1, likeness.VIEWS, -1)

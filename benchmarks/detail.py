@@ -12,12 +12,12 @@ from transformers import AutoModel
 from benchmarks.lpips import Lpips
 from matsmith import Engine, Material
 from matsmith.contract.recipe import DEFAULT_DETAIL
-from matsmith.engine.features import imagenet
+from matsmith.engine.models.teachers import imagenet
 from matsmith.evaluation.likeness import JUDGE
 from matsmith.evaluation.spectra import spectrum_gap
 from matsmith.maps import preview
-from matsmith.maps.library import list_sets, split
-from matsmith.maps.material import COLOUR, NORMAL_XY
+from matsmith.maps.channels import COLOUR, NORMAL_XY
+from matsmith.maps.io.library import list_sets, split
 from matsmith.maps.resizing import resample, resize
 from matsmith.maps.sheets import contact_sheet
 from matsmith.maps.surface import Map
@@ -94,7 +94,7 @@ def main() -> None:
     pictures: dict[str, list[Map]] = defaultdict(list)
     cells = []
     for entry in (entry for entry in held_out if entry.large or side == 512):
-        real = Material.load(options.materials / str(side) / entry.folder.name).channels()
+        real = Material.load(options.materials / str(side) / entry.name).channels()
         draft = Material.from_channels(resize(real, small, small))
         smooth = lanczos(draft.channels())
         results = {"Lanczos": smooth, "Lanczos + noise": with_matched_noise(smooth, real, small)}

@@ -8,7 +8,7 @@ import torch
 from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
 from transformers import CLIPTextConfig, CLIPTextModelWithProjection
 
-from matsmith.engine.checkpoint import STARTER_FOLDER
+from matsmith.engine.models.checkpoint import STARTER_FOLDER
 
 FOLDER = Path(".build/full-size")
 

@@ -7,7 +7,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch.nn.functional import conv2d, max_pool2d, normalize
 
-from matsmith.engine.features import imagenet
+from matsmith.engine.models.teachers import imagenet
 
 BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 

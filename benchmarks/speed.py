@@ -22,10 +22,10 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.baseline import Baseline
 from benchmarks.full_size import FOLDER, write_checkpoint
 from matsmith import Engine, Recipe
-from matsmith.engine import kernels
-from matsmith.engine.checkpoint import DecodePath
 from matsmith.engine.devices import PRECISIONS, name_of, pick_device
 from matsmith.engine.doctor import convolution_rate
+from matsmith.engine.layers import kernels
+from matsmith.engine.models.description import DecodePath
 
 DRAFT = Recipe("red brick wall", size=(512, 512), steps=4, guidance=10.0)
 PATHS: tuple[DecodePath, ...] = ("circular", "margin")

@@ -63,6 +63,36 @@ def test_a_failed_row_is_isolated_and_text_stays_text(tmp_path):
     assert "holds another material" in said[-1]
 
 
+def run(tmp_path, text):
+    return Batch(tmp_path / "out", "starter", "cpu", None).run(
+        orders(tmp_path, text), ignore, print
+    )
+
+
+@pytest.mark.parametrize("heading", ["negative prompt", "Negative_Prompt", "negative-prompt"])
+def test_a_column_is_read_or_named(tmp_path, caplog, heading):
+    (order,) = orders(tmp_path, f"prompt,quality,{heading},Colour\nsand,full,pebbles,red\n")
+    assert order.recipe.negative == "pebbles"
+    assert "not read: 'colour'" in caplog.text
+
+
+def test_a_second_batch_keeps_the_first_on_the_page(tmp_path):
+    assert run(tmp_path, "prompt\nsand\n") == run(tmp_path, "prompt\nslate\n") == 0
+    page = (tmp_path / "out/index.html").read_text("utf-8")
+    assert [page.count(f"{name}_0/{name}_preview.png") for name in ("sand", "slate")] == [1, 1]
+
+
+def test_a_missing_map_is_made_again_and_an_edited_one_stays(tmp_path):
+    run(tmp_path, "prompt\nsand\n")
+    normal, colour = (tmp_path / f"out/sand_0/sand_{role}.png" for role in ("normal", "basecolor"))
+    before = normal.read_bytes()
+    normal.unlink()
+    colour.write_bytes(b"retouched")
+    assert run(tmp_path, "prompt\nsand\n") == 0
+    assert (normal.read_bytes(), colour.read_bytes()) == (before, b"retouched")
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["index.html", "sand_0"]
+
+
 def test_two_processes_killed_and_resumed_give_the_maps_of_one(tmp_path):
     count = int(os.environ.get("MATSMITH_BATCH_ROWS", "12"))
     subjects = ["brick wall", "oak planks", "gravel", "rusty metal", "grass"]

@@ -1,8 +1,12 @@
 import json
+import shutil
+import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from matsmith import Recipe
@@ -64,6 +68,56 @@ def test_refine_takes_a_set_from_elsewhere(generate, tmp_path):
     normal = np.asarray(Image.open(tmp_path / "b/Rock_normal.png"))
     assert normal.shape == (256, 256, 3)
     assert normal[..., 1].mean() == pytest.approx(155, abs=1)
+
+
+def test_a_fine_tune_called_starter_is_not_taken_for_the_bundled_one(generate, miniature, tmp_path):
+    shutil.copytree(miniature, tmp_path / "studio/starter", copy_function=shutil.copyfile)
+    model = "--model", "studio/starter"
+    generate("slate", "--size", "64", *model, "--out", "a", command=["generate"])
+    status, _, err = generate("a", "--size", "128", "--out", "b", command=["refine"])
+    assert status == 2 and "in the folder 'starter'" in err and not (tmp_path / "b").exists()
+    assert generate("a", "--size", "128", *model, "--out", "b", command=["refine"])[0] == 0
+    draft, baked = ((tmp_path / run / "slate.json").read_text() for run in "ab")
+    assert json.loads(baked)["model"] == json.loads(draft)["model"] and "studio" not in baked
+
+
+def test_an_edited_folder_exports_at_the_colour_asked_for(generate, tmp_path):
+    generate("black slate", "--size", "64", "--out", "a")
+    Image.effect_noise((64, 64), 8).convert("RGB").save(tmp_path / "a/black_slate_basecolor.png")
+    generate("a", "--preset", "gltf", "--colour", "#606060", "--out", "b", command=["export"])
+    exported = np.asarray(Image.open(tmp_path / "b/black_slate_basecolor.png"))
+    assert exported.mean() == pytest.approx(0x60, abs=2)
+
+
+@pytest.mark.parametrize(
+    "exhaust",
+    [
+        lambda: torch.empty(2**60, dtype=torch.uint8),
+        lambda: np.empty(2**60, np.uint8),
+        lambda: cv2.resize(np.zeros((2, 2)), (2**28, 2**28)),
+    ],
+    ids=["torch", "numpy", "OpenCV"],
+)
+def test_running_out_of_memory_is_one_line(generate, monkeypatch, exhaust):
+    monkeypatch.setattr(torch.nn.functional, "conv2d", lambda *_, **__: exhaust())
+    status, _, err = generate("sand", "--out", "x", "--precision", "fp32", "--device", "cpu")
+    assert (status, len(err.splitlines())) == (2, 1) and "not enough memory" in err
+
+
+def test_a_killed_runs_staging_folder_is_cleared_and_a_live_ones_is_not(generate, tmp_path):
+    code = (
+        "import pathlib, sys; from matsmith.contract.files import write_files;"
+        "pathlib.Path.replace = lambda *_: (print(flush=True), sys.stdin.read());"
+        "write_files(pathlib.Path('x'), {'a': b'half'}, overwrite=True)"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as writer:
+        writer.stdout.readline()
+        assert generate("sand", "--size", "64", "--out", "x")[0] == 0
+        assert len(list(tmp_path.glob("x/.*/a"))) == 1
+        writer.kill()
+    assert generate("slate", "--size", "64", "--out", "x")[0] == 0
+    assert not list(tmp_path.glob("x/.*"))
 
 
 def test_earlier_files_stay_unless_asked(generate, tmp_path):

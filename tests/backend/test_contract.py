@@ -13,9 +13,10 @@ from matsmith import Recipe
 from matsmith.contract import limits
 from matsmith.contract.errors import InputError
 from matsmith.contract.messages import MAGIC, PREFIX, Decoder, Message, ProtocolError
+from matsmith.contract.models import Model, Origin
 from matsmith.contract.names import safe_name
-from matsmith.contract.recipe import parse_size
-from matsmith.contract.record import Record, Source, Statistics
+from matsmith.contract.recipe import Role, parse_size
+from matsmith.contract.record import Record, Statistics
 
 sides = st.integers(limits.MIN_SIDE, limits.MAX_SIDE)
 recipes = st.builds(
@@ -26,6 +27,9 @@ recipes = st.builds(
     size=st.none() | st.tuples(sides, sides),
     guidance=st.none() | st.floats(1, limits.MAX_GUIDANCE),
     negative=st.text(),
+    parameters=st.dictionaries(st.text(), st.floats(0, 1) | st.text(), max_size=2),
+    inputs=st.dictionaries(st.sampled_from(Role), st.none() | st.just("0" * 64)),
+    model=st.none() | st.builds(Model, st.text(), st.sampled_from(Origin), st.text()),
 )
 messages = st.builds(
     Message,
@@ -78,15 +82,13 @@ def test_variant_seeds_wrap_at_the_limit():
 
 @given(recipes, st.floats(0, 1))
 def test_a_record_survives_json(recipe, depth):
-    record = Record(
-        recipe, Source("starter", "abc"), 256, 128, depth, 0.5, Statistics((0.1, 0.2, 0.3), (0, 1))
-    )
+    record = Record(recipe, 256, 128, depth, 0.5, Statistics((0.1, 0.2, 0.3), (0, 1)))
     assert Record.from_json(record.to_json().encode()) == record
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [('{"format": 2}', "newer"), ("[]", "not a Matsmith"), ("{", "not a Matsmith")],
+    [('{"format": 3}', "newer"), ("[]", "not a Matsmith"), ("{", "not a Matsmith")],
 )
 def test_a_foreign_record_is_refused(text, cause):
     with pytest.raises(InputError, match=cause):

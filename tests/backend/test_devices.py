@@ -5,7 +5,7 @@ import torch
 
 from matsmith import Engine, Recipe
 from matsmith.engine import devices
-from matsmith.engine.autoencoder import Autoencoder
+from matsmith.engine.models.autoencoder import Autoencoder
 from tests.support.processes import cli
 
 

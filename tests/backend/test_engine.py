@@ -1,4 +1,5 @@
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,10 @@ from matsmith import Engine, Recipe
 from matsmith.contract.errors import CancelledError, InputError, ModelError
 from matsmith.contract.record import MAPS
 from matsmith.engine.devices import pick_device, pick_precision
+from matsmith.engine.layers import mode
+from matsmith.engine.operation import Plan
 from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
+from matsmith.maps.io.writing import encode_png
 from tests.support.oracle import psnr
 from tests.support.shared import shared
 
@@ -58,7 +62,7 @@ def test_a_seed_means_the_same_alone_and_in_a_batch(engine, quality):
     assert [material.recipe.seed for material in batch] == [7, 8, 9, 10, 11]
     for material in (batch[1], batch[4]):
         assert psnr(engine.generate(material.recipe).channels(), material.channels()) > 80
-    together = engine.drafter.channels(batch[0].recipe, [7, 8, 9])
+    together = engine.drafter.channels(batch[0].recipe, [7, 8, 9], Plan(SMALL.prompt))
     for channels, material in zip(together, batch, strict=False):
         assert psnr(channels[..., :3], material.basecolor) > 80
     assert psnr(batch[0].channels(), batch[1].channels()) < 30
@@ -71,10 +75,10 @@ def test_text_and_image_together_both_count(engine, quality):
     alone = engine.generate(replace(both.recipe, prompt=""), image=photo.read_bytes())
     for other in (engine.generate(recipe), alone):
         assert psnr(both.channels(), other.channels()) < 60
-    with pytest.raises(InputError, match="made from an image"):
+    with pytest.raises(InputError, match="needs a photo"):
         engine.generate(both.recipe)
-    with pytest.raises(InputError, match="not the one"):
-        engine.generate(both.recipe, image=b"another")
+    with pytest.raises(InputError, match="not the photo"):
+        engine.generate(both.recipe, image=encode_png(both.basecolor))
 
 
 @pytest.mark.parametrize("decode", ["circular", "margin"])
@@ -138,6 +142,53 @@ def test_cancelling_inside_a_step_leaves_the_engine_sound(engine):
         engine.generate(SMALL, progress=cancel_soon)
     assert calls == [0] * 5
     assert np.array_equal(engine.generate(SMALL).basecolor, before.basecolor)
+
+
+@pytest.mark.parametrize("stop", [None, CancelledError, RuntimeError])
+@pytest.mark.parametrize("whole", [2, 0])
+def test_no_state_outlives_a_refine(miniature, monkeypatch, stop, whole):
+    """It is stopped at calls spread over every stage, with its windows and statistics in force."""
+    monkeypatch.setattr("matsmith.engine.refining.diffusion.WHOLE_SIDES", whole)
+    engine, fresh = (Engine(miniature, "cpu", "fp32", decode="margin") for _ in range(2))
+    wanted, heard = fresh.generate(SMALL), []
+    size = (engine.checkpoint.native_side("unet_lcm") + 128, 64)
+
+    def refine(last=None):
+        def listen(progress):
+            heard.append(progress)
+            if len(heard) == last:
+                raise stop
+
+        heard.clear()
+        engine.refine(wanted, size, progress=listen)
+
+    refine()
+    for last in range(10, len(heard), len(heard) // 4) if stop else [None]:
+        with pytest.raises(stop) if stop else nullcontext():
+            refine(last)
+        count = len(heard)
+        assert mode.current() == mode.Mode()
+        assert np.array_equal(engine.generate(SMALL).channels(), wanted.channels())
+        assert len(heard) == count
+
+
+def test_two_jobs_in_turns_each_have_their_own_listener(engine):
+    heard = {"a": [], "b": []}
+    jobs = [engine.variants(SMALL, 2, progress=each.append) for each in heard.values()]
+    next(jobs[0]), next(jobs[1])
+    before = len(heard["b"])
+    next(jobs[0])
+    assert len(heard["b"]) == before and heard["a"][-1].stage == "Generating 2 of 2"
+
+
+def test_a_recipe_is_refused_by_another_model(engine, starter, tmp_path):
+    made = starter.generate(SMALL)
+    with pytest.raises(ModelError, match="is for the model 'starter'"):
+        engine.generate(made.recipe)
+    older = replace(made.recipe, model=replace(made.model, revision="0" * 16))
+    assert starter.generate(older).model == made.model
+    with pytest.raises(ModelError, match="folder 'starter'"):
+        starter.generate(replace(older, model=replace(older.model, origin="folder")))
 
 
 @pytest.mark.parametrize(

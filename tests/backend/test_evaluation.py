@@ -10,7 +10,7 @@ import torch
 from matsmith import Material
 from matsmith.evaluation import measures
 from matsmith.evaluation.report import ALL_PROMPTS, FAMILIAR
-from matsmith.maps.library import list_sets
+from matsmith.maps.io.library import list_sets
 from matsmith.maps.resizing import resize
 from tests.support.shared import shared, unavailable
 

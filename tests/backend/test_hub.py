@@ -1,5 +1,6 @@
 """The default model's whole path, against a loopback stand-in for the hub."""
 
+import hashlib
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,8 +9,8 @@ import pytest
 from huggingface_hub import constants
 
 from matsmith import MatsmithError, Recipe
-from matsmith.engine import transfer
-from matsmith.engine.checkpoint import Checkpoint
+from matsmith.engine.models import transfer
+from matsmith.engine.models.checkpoint import Checkpoint
 from tests.support.hub import CUT_AT, MAIN, serve
 from tests.support.processes import cli, worker
 
@@ -33,7 +34,7 @@ def test_the_default_model_downloads_what_it_needs_and_then_no_more(hub, tmp_pat
     first = cli("generate", "slate", "--size", 128, "--out", tmp_path / "a", **hub.variables)
     assert first.returncode == 0, first.stderr
     record = json.loads((tmp_path / "a/slate.json").read_bytes())
-    assert record["model"] == {"name": "stablematerials", "revision": PINNED}
+    assert record["model"] == {"name": "stablematerials", "origin": "hub", "revision": PINNED}
     assert all(PINNED in path and "gvecchio/StableMaterials" in path for _, path in hub.requests)
     folders = {file.partition("/")[0] for file in fetched(hub) if "/" in file}
     assert folders == {"scheduler", "tokenizer", "text_encoder", "unet_lcm", "vae"}
@@ -71,7 +72,7 @@ def test_failures_name_the_ways_on_and_a_retry_recovers(hub):
 
         link.request(5, SMALL, model="studio/fine-tune")
         record = json.loads(link.finish()[-2].body["record"])
-        assert record["model"] == {"name": "studio/fine-tune", "revision": MAIN}
+        assert record["model"] == {"name": "studio/fine-tune", "origin": "hub", "revision": MAIN}
 
 
 WEIGHTS = "unet_lcm/diffusion_pytorch_model.safetensors"
@@ -141,6 +142,22 @@ def test_damage_in_transit_or_on_disk_is_found_and_mended(hub, checkpoint):
     file.write_bytes(bytes(file.stat().st_size))
     assert checkpoint().fetch(verify=True) == [WEIGHTS]
     assert file.read_bytes() == hub.files[WEIGHTS]
+
+
+@pytest.mark.parametrize("kept", [1, 0.5])
+def test_verify_checks_what_the_hubs_own_client_downloaded(hub, tmp_path, kept):
+    cache = tmp_path / "hf/hub/models--gvecchio--StableMaterials"
+    (cache / "blobs").mkdir(parents=True)
+    for path, data in hub.files.items():
+        blob = cache / "blobs" / hashlib.sha256(data).hexdigest()
+        blob.write_bytes(data[: int(len(data) * kept)] if path == WEIGHTS else data)
+        (link := cache / "snapshots" / PINNED / path).parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(blob)
+    result = cli("models", "stablematerials", "--verify", **hub.variables)
+    assert result.returncode == 0, result.stderr
+    assert (cache / "snapshots" / PINNED / WEIGHTS).read_bytes() == hub.files[WEIGHTS]
+    assert fetched(hub) == [WEIGHTS] * (kept < 1)
+    assert ("has been replaced" in result.stdout) == (kept < 1)
 
 
 def test_a_full_disk_is_named_before_anything_is_fetched(hub, checkpoint, monkeypatch):

@@ -8,14 +8,14 @@ import torch
 from diffusers import DDIMScheduler
 from torch.distributions import Normal, kl_divergence
 
-from matsmith.training import losses
-from matsmith.training.adversarial import LatentCritic, semi_supervised
-from matsmith.training.conditions import Encoded
 from matsmith.training.config import read_config
-from matsmith.training.encoders import _distance
-from matsmith.training.latents import Latents
-from matsmith.training.reconstruction import Reconstruction
+from matsmith.training.data.conditions import Encoded
+from matsmith.training.data.latents import Latents
+from matsmith.training.losses import terms as losses
+from matsmith.training.losses.reconstruction import Reconstruction
 from matsmith.training.schedule import Schedule
+from matsmith.training.stages.adversarial import LatentCritic, semi_supervised
+from matsmith.training.stages.encoders import _distance
 from matsmith.training.unets import new_unet
 
 CPU, ONE, UP = torch.device("cpu"), torch.ones(1), torch.tensor([[0.0, 0, 1]])
@@ -119,7 +119,7 @@ def test_tint_and_encoder_terms():
     error = torch.tensor([1.0, 3.0]).view(1, 1, 1, 2)
     assert latents.tint(error, error) == pytest.approx({"blotch": 0.15 * 8, "cast": 0.3 * 16})
     ours, theirs = torch.tensor([[0.0, 3] + [1] * 9]), torch.tensor([[2.0, 0] + [0.5] * 9])
-    assert _distance(ours, theirs) == pytest.approx({"look": 2 + 1 / 2, "colour": 0.25})
+    assert _distance(ours, theirs) == pytest.approx({"style": 2 + 1 / 2, "colour": 0.25})
 
 
 @pytest.mark.parametrize("name", ["starter", "paper"])

@@ -11,10 +11,10 @@ from matsmith.contract.errors import InputError
 from matsmith.contract.record import MAPS, Record
 from matsmith.evaluation.seams import seam_ratio
 from matsmith.maps import preview, surface
+from matsmith.maps.io.reading import read_material
+from matsmith.maps.io.writing import encode_png
 from matsmith.maps.photos import decode_photo
-from matsmith.maps.reading import read_material
 from matsmith.maps.resizing import resize
-from matsmith.maps.writing import encode_png
 from tests.support.shared import shared
 
 waves = st.tuples(st.integers(-4, 4), st.integers(1, 4), st.floats(0.002, 0.03))

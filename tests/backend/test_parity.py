@@ -5,7 +5,7 @@ import torch
 
 from benchmarks.baseline import Baseline
 from matsmith import Engine
-from matsmith.engine.autoencoder import Autoencoder
+from matsmith.engine.models.autoencoder import Autoencoder
 from tests.support.oracle import CASES, load_case, psnr
 
 
@@ -13,9 +13,8 @@ from tests.support.oracle import CASES, load_case, psnr
 def test_engine_matches_the_published_pipeline(name, tmp_path):
     case = load_case(name, tmp_path)
     engine = Engine(case.folder, "cpu", "fp32")
-    arguments = case.recipe, [case.recipe.seed], case.photo
-    error = case.latent_error(engine.drafter.latents(*arguments))
-    decibels = psnr(engine.drafter.channels(*arguments)[0], case.maps)
+    error = case.latent_error(engine.drafter.latents(*case.arguments))
+    decibels = psnr(engine.drafter.channels(*case.arguments)[0], case.maps)
     print(f"{name}: latents {error:.1e}, maps {decibels:.1f} dB")
     assert error < 1e-4
     assert decibels >= 37
@@ -25,7 +24,7 @@ def test_engine_matches_the_published_pipeline(name, tmp_path):
 def test_bf16_gives_the_same_picture(name, tmp_path):
     case = load_case(name, tmp_path)
     engine = Engine(case.folder, "cpu", "bf16")
-    assert psnr(engine.drafter.channels(case.recipe, [case.recipe.seed])[0], case.maps) >= 37
+    assert psnr(engine.drafter.channels(*case.arguments)[0], case.maps) >= 37
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -47,7 +46,7 @@ def test_a_border_sensitive_vae_is_denied_the_circular_decode_once(tmp_path, mon
 
     def decibels(**options):
         engine = Engine(case.folder, "cpu", "fp32", **options)
-        return psnr(engine.drafter.channels(case.recipe, [case.recipe.seed])[0], case.maps)
+        return psnr(engine.drafter.channels(*case.arguments)[0], case.maps)
 
     assert decibels(decode="circular") < 30
     assert decibels() >= 37

@@ -10,10 +10,13 @@ from hypothesis import strategies as st
 from benchmarks.detail import lanczos
 from matsmith import Engine, Material, Recipe
 from matsmith.contract.errors import InputError, MatsmithError, ModelError
+from matsmith.contract.recipe import fit_size
 from matsmith.contract.record import MAPS
-from matsmith.engine import refining
-from matsmith.engine.checkpoint import STARTER_FOLDER
-from matsmith.engine.patches import Grid, blend
+from matsmith.engine.layers import mode
+from matsmith.engine.models.checkpoint import STARTER_FOLDER
+from matsmith.engine.operation import Plan
+from matsmith.engine.refining import diffusion
+from matsmith.engine.refining.patches import Grid, blend
 from matsmith.evaluation.report import FAMILIAR
 from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
 from matsmith.evaluation.spectra import spectrum_gap
@@ -34,8 +37,10 @@ def draft(starter):
 
 
 def refiner(engine, prompt="stone"):
-    spare = engine.drafter.spare_channels(text=True, progress=lambda _: None)
-    return refining.Refiner(engine.networks, engine.networks.conditioner.text(prompt), spare)
+    spare = engine.drafter.spare_channels()
+    return diffusion.DiffusionRefiner(
+        engine.networks, engine.networks.conditioner.text(prompt), spare
+    )
 
 
 def shrunk(material, name, like):
@@ -74,7 +79,7 @@ def test_the_batch_is_halved_until_it_fits():
 
 @given(st.integers(64, 1024), st.integers(64, 1024), st.integers(1025, 8192))
 def test_stages_grow_to_the_size(width, height, side):
-    size = enlarging.fit_size((width, height), side)
+    size = fit_size((width, height), side)
     steps = np.array([(width, height), *enlarging.stages((width, height), size)])
     assert max(size) == side
     assert tuple(steps[-1]) == size
@@ -122,8 +127,8 @@ def test_neither_the_wrap_nor_a_patch_boundary_shows(starter, monkeypatch):
         boundaries.update(zip(grid.boundaries(0), grid.boundaries(1), strict=True))
         return blend(canvas, grid, *rest, **more)
 
-    monkeypatch.setattr(refining, "blend", spy)
-    monkeypatch.setattr(refining, "WHOLE_SIDES", 0)
+    monkeypatch.setattr(diffusion, "blend", spy)
+    monkeypatch.setattr(diffusion, "WHOLE_SIDES", 0)
     drafts = [
         starter.generate(Recipe(p, n, size=(128, 128))) for n, p in enumerate(list(FAMILIAR)[:32:2])
     ]
@@ -142,7 +147,9 @@ def test_patches_that_only_abut_fail_that_measure(starter):
     autoencoder = starter.networks.autoencoder
     quarters = []
     for seed, prompt in enumerate(list(FAMILIAR)[:32:2]):
-        latents = starter.drafter.latents(starter.drafter.settle(Recipe(prompt)), [seed])
+        latents = starter.drafter.latents(
+            starter.drafter.settle(Recipe(prompt)), [seed], Plan(prompt)
+        )
         with torch.inference_mode():
             halves = [autoencoder.decode_tile(half, circular=True) for half in latents.chunk(2, 2)]
         quarters.append(torch.cat(halves, 2)[0, 5, :, :200].numpy())
@@ -154,7 +161,6 @@ def round_trip_decibels(engine, side):
     maps = resize(Material.load(shared("materials/1024/acg_rock026")).channels(), side, side)
     planes, tiles = torch.from_numpy(maps).permute(2, 0, 1), refiner(engine)
     tiled, vae = tiles.decode(tiles.encode(planes)), tiles.autoencoder
-    vae.prepare(wrap=True)
     return psnr(tiled, vae.decode(vae.encode(planes[None], tiles.spare))[0, :8])
 
 
@@ -168,7 +174,9 @@ def test_the_starters_tiled_vae_matches_the_untiled_one():
 @torch.inference_mode()
 def test_a_tiled_decoder_with_attention_matches_the_published_decode(miniature):
     engine = Engine(miniature, "cpu", "fp32")
-    drafts = engine.drafter.latents(engine.drafter.settle(Recipe("slate")), [0, 1, 2, 3])
+    drafts = engine.drafter.latents(
+        engine.drafter.settle(Recipe("slate")), [0, 1, 2, 3], Plan("slate")
+    )
     latents = torch.cat([torch.cat(list(pair), 2) for pair in drafts.split(2)], 1)
     tiled = refiner(engine).decode(latents)
     whole = engine.networks.autoencoder.decode_tile(latents[None], circular=False)[0, :8]
@@ -191,10 +199,9 @@ def test_a_border_sensitive_vae_keeps_its_contrast(tmp_path):
         return vae.decode(vae.encode(tile[None], tiles.spare))[0]
 
     vae = tiles.autoencoder
-    vae.prepare(wrap=False)
-    rows = [torch.cat([alone(t) for t in row.split(256, 2)], 2) for row in planes.split(256, 1)]
+    with mode.running(wrap=False):
+        rows = [torch.cat([alone(t) for t in row.split(256, 2)], 2) for row in planes.split(256, 1)]
     native, tiled = contrast(torch.cat(rows, 1)), contrast(tiles.decode(tiles.encode(planes)))
-    vae.prepare(wrap=True)
     circular = contrast(torch.cat([alone(t) for t in planes[:, :256].split(256, 2)], 2))
     tiles.largest_whole = 10**6
     whole = contrast(tiles.decode(tiles.encode(planes)))
@@ -224,14 +231,14 @@ def test_a_checkpoints_own_refiner_is_used(draft, tmp_path):
     engine = Engine(folder, "cpu")
     assert engine.refine(draft, 320).size == (320, 320)
     with pytest.raises(ModelError, match="unet_lcm"):
-        engine.generate(draft.recipe)
+        engine.generate(Recipe("brick"))
 
 
 def test_maps_with_no_prompt_and_a_nine_channel_vae(miniature, draft):
-    foreign = replace(draft, recipe=None, model=None)
+    foreign = replace(draft, recipe=None)
     baked = Engine(miniature, "cpu").refine(foreign, 300)
     assert psnr(shrunk(baked, "basecolor", draft), draft.basecolor) > 25
-    with pytest.raises(InputError, match="refined from a draft"):
+    with pytest.raises(InputError, match="needs a draft"):
         Engine(miniature, "cpu").generate(baked.recipe)
 
 
@@ -255,7 +262,7 @@ def test_a_plain_resize_needs_no_model(draft, tmp_path):
 def test_a_canvas_that_goes_whole_gives_the_picture_of_its_patches(starter, monkeypatch):
     draft = starter.generate(Recipe("cobblestone"))
     whole = starter.refine(draft, 512).channels()
-    monkeypatch.setattr("matsmith.engine.refining.WHOLE_SIDES", 0)
+    monkeypatch.setattr("matsmith.engine.refining.diffusion.WHOLE_SIDES", 0)
     patched = starter.refine(draft, 512).channels()
     print(f"whole against patches: {psnr(whole, patched):.0f} dB")
     assert 38 < psnr(whole, patched) < 100

@@ -5,11 +5,11 @@ import pytest
 
 from matsmith import Engine, Recipe
 from matsmith.contract.record import MAPS
-from matsmith.engine import layers, padding
-from matsmith.engine.checkpoint import STARTER_FOLDER
+from matsmith.engine.layers import convolution, padding
+from matsmith.engine.models.checkpoint import STARTER_FOLDER
 from matsmith.evaluation.report import FAMILIAR
 from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
-from matsmith.training import colours
+from matsmith.training.data import colours
 from tests.support.oracle import psnr
 
 
@@ -32,7 +32,7 @@ def test_every_map_wraps(starter):
 
 def test_no_map_wraps_with_wrapping_turned_off(monkeypatch):
     fill = padding.fill_border
-    for module in (padding, layers):
+    for module in (padding, convolution):
         monkeypatch.setattr(
             module, "fill_border", lambda buffer, wrap, **more: fill(buffer, wrap=False, **more)
         )

@@ -18,15 +18,17 @@ from safetensors.torch import load_file, save_file
 
 from matsmith import Engine, Material, Recipe
 from matsmith.contract.errors import InputError
-from matsmith.engine.features import imagenet
+from matsmith.engine.models.teachers import imagenet
 from matsmith.evaluation.seams import seam_ratio
 from matsmith.maps import surface
-from matsmith.maps.library import list_sets, split
+from matsmith.maps.io.library import list_sets, split
 from matsmith.maps.resizing import resize
-from matsmith.training import colours, loop, norms, vgg, views
+from matsmith.training import loop, norms
 from matsmith.training.config import read_config
+from matsmith.training.data import colours, views
+from matsmith.training.losses import vgg
+from matsmith.training.pipeline import STAGES, train_checkpoint
 from matsmith.training.run import Textures
-from matsmith.training.stages import STAGES, train_checkpoint
 from matsmith.training.unets import new_unet
 from tests.support.shared import shared, unavailable
 
@@ -124,11 +126,55 @@ def test_an_interrupted_run_resumes_to_the_same_weights(train, whole, tmp_path, 
     train(out, stage)
     assert len(steps) == 5
     if stage == "consistency":
-        assert not Engine(out, "cpu").checkpoint.habits.polished
+        assert not Engine(out, "cpu").checkpoint.defaults.polished
         shutil.copytree(whole, unbroken := tmp_path / "unbroken")
         whole = train(unbroken, stage)  # Without the polish that followed it.
     file = UNET if stage == "adversarial" else UNET.replace("unet", "unet_lcm")
     torch.testing.assert_close(load_file(whole / file), load_file(out / file), rtol=0, atol=0)
+
+
+def test_more_steps_of_the_autoencoder_reach_the_later_stages(train, whole, library, tmp_path):
+    out = shutil.copytree(whole, tmp_path / "run")
+
+    def state():
+        latents = torch.load(out / "training/latents.pt")["values"]
+        return latents, len((out / "training/diffusion.jsonl").read_text().splitlines())
+
+    before, stages = state(), ("autoencoder", "encoder", "diffusion")
+    train(out, *stages)
+    assert torch.equal(state()[0], before[0]) and state()[1] == before[1]
+    more = (
+        (library / "tiny.toml")
+        .read_text()
+        .replace("autoencoder = { steps = 4", "autoencoder = { steps = 8")
+    )
+    (tmp_path / "more.toml").write_text(more)
+    train(out, *stages, config=tmp_path / "more.toml")
+    latents, logged = state()
+    tile = torch.from_numpy(np.load(out / "training/tiles.npy")[0, :1]).permute(0, 3, 1, 2) / 255
+    fresh = Engine(out, "cpu", "fp32").networks.autoencoder.encode_tile(tile, [])
+    errors = [(each[0, 0] - fresh[0]).abs().mean() for each in (latents, before[0])]
+    assert errors[0] < errors[1] / 3
+    assert logged == before[1] + 1
+
+
+def test_a_run_without_keys_resumes_and_trains_nothing_again(train, whole, tmp_path):
+    out = shutil.copytree(whole, tmp_path / "run", ignore=shutil.ignore_patterns("*.key"))
+    train(out, "diffusion", "adversarial")
+    assert (out / UNET).read_bytes() == (whole / UNET).read_bytes()
+    assert len((out / "training/diffusion.jsonl").read_text().splitlines()) == 1
+
+
+def test_sets_in_folders_called_textures_keep_their_names(library, tmp_path, caplog):
+    for name, inside in (("red_brick", "textures"), ("grey_rock", "2K/Textures")):
+        shutil.copytree(library / name, tmp_path / "sets" / name / inside)
+    assert [entry.caption for entry in list_sets(tmp_path / "sets")] == ["grey rock", "red brick"]
+    (index := tmp_path / "index.csv").write_text("id,caption\nred_brick,old wall")
+    assert [entry.caption for entry in list_sets(tmp_path / "sets", index)][1] == "old wall"
+    assert "no row for 1 sets, such as 'grey_rock'" in caplog.text
+    index.write_text("id,caption\nBricks025,old wall")
+    with pytest.raises(InputError, match=r"No id in .* such as 'grey_rock'"):
+        list_sets(tmp_path / "sets", index)
 
 
 def test_two_processes_share_a_stage(whole, library, tmp_path):
@@ -208,7 +254,7 @@ def test_a_polished_model_is_fine_tuned_by_look(train, whole, library, tmp_path,
     out = train(tmp_path / "out", config=tmp_path / "a.toml", base=str(whole), textures=None)
     terms = json.loads((out / "training/redistil.jsonl").read_text())
     assert "nearest" in terms and "consistency" not in terms
-    assert Engine(out, "cpu").checkpoint.habits.polished
+    assert Engine(out, "cpu").checkpoint.defaults.polished
 
 
 @torch.no_grad()

@@ -10,13 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from matsmith.engine import kernels, layers, loading, padding
-from matsmith.engine.autoencoder import fold_margin
-from matsmith.engine.checkpoint import STARTER_FOLDER
-from matsmith.engine.graphs import Replayed
-from matsmith.engine.padding import pad
-from matsmith.engine.patches import Grid, blend
-from matsmith.engine.tuning import tune
+from matsmith.engine.layers import convolution, kernels, mode, padding
+from matsmith.engine.layers.graphs import Replayed
+from matsmith.engine.layers.padding import pad
+from matsmith.engine.layers.tuning import tune
+from matsmith.engine.models import loading
+from matsmith.engine.models.autoencoder import fold_margin
+from matsmith.engine.models.checkpoint import STARTER_FOLDER
+from matsmith.engine.refining.patches import Grid, blend
 from matsmith.training.periodic import Wrap, make_periodic
 
 sides = st.integers(1, 9)
@@ -34,7 +35,8 @@ def error(ours, plain):
 def pair(network, wrap):
     """The network with torch's own circular or zero padding, and a tuned copy."""
     tuned = copy.deepcopy(network).requires_grad_(False)
-    tune(tuned, layers.Controls(wrap))
+    tune(tuned)
+    tuned.forward = mode.running(wrap=wrap)(tuned.forward)
     for layer in network.modules():
         if wrap and isinstance(layer, torch.nn.Conv2d):
             layer.padding_mode = "circular"
@@ -65,7 +67,7 @@ def test_the_gradient_of_padding(rows, columns):
 @given(sides, sides, st.booleans())
 def test_upsampling_as_four_small_convolutions(rows, columns, wrap):
     plain, tuned = pair(torch.nn.Sequential(Upsample2D(4, use_conv=True, out_channels=6)), wrap)
-    assert isinstance(tuned[0], layers.Upsample)
+    assert isinstance(tuned[0], convolution.Upsample)
     x = torch.randn(2, 4, rows, columns)
     assert error(tuned(x), plain(x)) < 1e-5
 
@@ -103,7 +105,7 @@ def test_an_autoencoder_in_bands(monkeypatch, wrap):
 
 
 def test_attention_in_windows_is_attention_in_each():
-    x, windows = torch.randn(1, 3, 8, 12), layers.Windows((2, 3), (0.25, 0.5))
+    x, windows = torch.randn(1, 3, 8, 12), mode.Windows((2, 3), (0.25, 0.5))
     tokens = windows.split(x)
     assert torch.equal(tokens[4], x.roll((2, 6), (2, 3))[0, :, 4:, 4:8].flatten(1).T)
     assert torch.equal(windows.join(tokens, x), x)
@@ -127,10 +129,9 @@ def test_weights_are_read_in_portions_as_diffusers_reads_them(monkeypatch):
 
 def test_what_does_not_fit_a_device_stays_behind_and_still_runs():
     unet, meta = UNet2DConditionModel.from_pretrained(STARTER_FOLDER / "unet"), torch.device("meta")
-    tune(unet.requires_grad_(False), layers.Controls())
+    tune(unet.requires_grad_(False))
     loading.offload(unet, meta, 8 * 10**6)
-    kinds = kernels.Linear | kernels.Convolution
-    weights = [m.weight for m in unet.modules() if isinstance(m, kinds)] + [*unet.parameters()]
+    weights = list(unet.parameters())
     assert 6e6 < sum(weight.nbytes for weight in weights if weight.is_meta) <= 8e6
     assert any(weight.is_cpu for weight in weights)
     x, tokens = torch.empty(1, 32, 8, 8, device=meta), torch.empty(1, 1, 96, device=meta)
@@ -159,20 +160,31 @@ def test_a_graph_is_trusted_only_once_it_has_matched_twice(kind):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_recorded_statistics_make_a_patch_normalise_as_the_whole_does(dtype):
-    plain, controls = (
-        torch.nn.GroupNorm(2, 8).requires_grad_(False),
-        layers.Controls(statistics="record"),
-    )
+    plain = torch.nn.GroupNorm(2, 8).requires_grad_(False)
     plain.weight.normal_()
     x = torch.randn(1, 8, 12, 12) + torch.randn(8, 1, 1) + torch.linspace(0, 3, 12)
-    norm = layers.Norm(copy.deepcopy(plain).to(dtype), controls)
-    norm(x.to(dtype))
-    controls.statistics = "recorded"
-    assert (
-        error(norm(x[..., :4].to(dtype)), plain(x)[..., :4])
-        < 0.01
-        < error(plain(x[..., :4]), plain(x)[..., :4])
-    )
+    norm = convolution.Norm(copy.deepcopy(plain).to(dtype))
+    with mode.running(wrap=True, statistics={}):
+        norm(x.to(dtype))
+        patch = norm(x[..., :4].to(dtype))
+    assert error(patch, plain(x)[..., :4]) < 0.01 < error(plain(x[..., :4]), plain(x)[..., :4])
+    assert error(norm(x[..., :4].to(dtype)), plain(x[..., :4])) < 0.01
+
+
+@pytest.mark.parametrize("part", ["unet_lcm", "vae"])
+def test_a_tuned_network_is_an_ordinary_module(miniature, part):
+    kind = AutoencoderKL if part == "vae" else UNet2DConditionModel
+    network = kind.from_pretrained(miniature / part).requires_grad_(False)
+    count = network.num_parameters()
+    tune(network)
+    assert sum(weight.numel() for weight in network.parameters()) >= count
+    assert not [v for m in network.modules() for v in vars(m).values() if torch.is_tensor(v)]
+    inputs = [torch.randn(1, network.config.in_channels, 16, 16)]
+    if part != "vae":
+        inputs += [torch.tensor(500.0), torch.randn(1, 1, network.config.cross_attention_dim)]
+    single = network(*inputs).sample
+    double = network.to(torch.float64)(*(x.double() for x in inputs)).sample
+    assert double.dtype == torch.float64 and 0 < error(double, single) < 1e-4
 
 
 def test_packed_weights():

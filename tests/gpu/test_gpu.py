@@ -22,9 +22,8 @@ def accelerator(monkeypatch):
 def test_fp32_matches_the_published_pipeline(name, tmp_path):
     case = load_case(name, tmp_path)
     engine = Engine(case.folder, precision="fp32")
-    arguments = case.recipe, [case.recipe.seed], case.photo
-    assert case.latent_error(engine.drafter.latents(*arguments)) < 1e-4
-    assert psnr(engine.drafter.channels(*arguments)[0], case.maps) >= 37
+    assert case.latent_error(engine.drafter.latents(*case.arguments)) < 1e-4
+    assert psnr(engine.drafter.channels(*case.arguments)[0], case.maps) >= 37
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
@@ -46,13 +45,16 @@ def test_a_bake_gives_the_cpus_picture_and_its_draft(precision):
     assert psnr(resize(ours, *draft.size), draft.channels()) >= 35
 
 
-def test_graphs_are_earned_and_change_nothing():
+def test_graphs_are_used_and_change_nothing():
     engine, recipe = Engine("starter"), Recipe("red brick wall")
     first = engine.generate(recipe).channels()
     engine.generate(Recipe("sand"))
     assert psnr(engine.generate(recipe).channels(), first) > 40
-    if replayed := engine.networks._denoisers["unet_lcm"].replayed:
-        assert all(graph and graph[1] == 2 for graph in replayed._graphs.values())
+    replayed = engine.networks._denoisers["unet_lcm"].replayed
+    if engine.networks.device.type == "cuda" and not torch.version.hip:
+        assert [graph and graph[1] for graph in replayed._graphs.values()] == [2]
+    else:
+        assert replayed is None
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 
 from matsmith import Recipe
 from matsmith.contract.recipe import image_hash
+from matsmith.engine.operation import Plan
 from matsmith.maps.photos import decode_photo
 from tests.support.shared import shared
 
@@ -25,6 +26,11 @@ class Case:
     photo: Image.Image | None
     latents: torch.Tensor
     maps: np.ndarray
+
+    @property
+    def arguments(self):
+        """For a drafter's `latents` and `channels`."""
+        return self.recipe, [self.recipe.seed], Plan(self.recipe.prompt, self.photo)
 
     def latent_error(self, latents):
         return float((latents.cpu() - self.latents).norm() / self.latents.norm())

@@ -1,16 +1,28 @@
 """The rows of a file of prompts, as recipes with folders."""
 
 import hashlib
-from dataclasses import dataclass, replace
+import json
+import logging
+import re
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from matsmith.contract.errors import InputError
 from matsmith.contract.names import safe_name
 from matsmith.contract.recipe import Recipe, parse_size
-from matsmith.maps.tables import read_rows, read_text
+from matsmith.maps.io.tables import read_rows, read_text
 
 MAX_ORDERS = 100_000
+# The columns that are read, by the names that people give them, less spaces and punctuation.
+COLUMNS = {name: name for name in ("prompt", "name", "seed", "size", "quality", "negative")} | {
+    "negativeprompt": "negative",
+    "avoid": "negative",
+    "resolution": "size",
+    "filename": "name",
+}
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,8 +46,10 @@ def read_orders(file: Path, defaults: Recipe, variants: int) -> list[Order]:
         rows = [(n, {"prompt": " ".join(line.split())}) for n, line in lines if line.strip()]
     if not 0 < len(rows) * variants <= MAX_ORDERS:
         raise InputError(f"{file} must give from 1 to {MAX_ORDERS:,} materials.")
+    columns = _columns(file, {heading for _, row in rows for heading in row if row[heading]})
     orders: dict[str, Order] = {}
-    for line, row in rows:
+    for line, cells in rows:
+        row = {column: cells.get(heading, "") for column, heading in columns.items()}
         prompt = row.get("prompt", "")
         name = safe_name(row.get("name") or prompt)
         try:
@@ -47,9 +61,30 @@ def read_orders(file: Path, defaults: Recipe, variants: int) -> list[Order]:
             folder = f"{name}_{recipe.seed}"
             # Some disks do not tell capitals apart.
             if (other := orders.get(folder.casefold())) and other.recipe != recipe:
-                folder += "_" + hashlib.sha256(repr(recipe).encode()).hexdigest()[:6]
+                folder += "_" + _mark(recipe)
             orders.setdefault(folder.casefold(), Order(line, prompt, name, folder, recipe))
     return list(orders.values())
+
+
+def _columns(file: Path, headings: set[str]) -> dict[str, str]:
+    """The heading of each column that is read. The others are named."""
+    columns: dict[str, str] = {}
+    unread = []
+    for heading in sorted(headings):
+        if (column := COLUMNS.get(re.sub(r"[\W_]", "", heading))) is None:
+            unread.append(repr(heading))
+        elif columns.setdefault(column, heading) != heading:
+            raise InputError(f"{file} has both {columns[column]!r} and {heading!r}. Keep one.")
+    if unread:
+        known = ", ".join(dict.fromkeys(COLUMNS.values()))
+        log.warning("Columns that are not read: %s. A row can give %s.", ", ".join(unread), known)
+    return columns
+
+
+def _mark(recipe: Recipe) -> str:
+    """Tells apart two rows of one name and seed."""
+    fields = {name: value for name, value in asdict(recipe).items() if value}
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:6]
 
 
 def _recipe(row: dict[str, str], defaults: Recipe) -> Recipe:

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from matsmith.batch.orders import Order
 from matsmith.contract.record import MAPS
-from matsmith.maps.writing import file_names
+from matsmith.maps.io.writing import file_names
 
 TITLE = "<title>Matsmith batch</title>"
 HEAD = f"""<!doctype html><meta charset="utf-8">{TITLE}

@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -10,11 +11,12 @@ from typing import TYPE_CHECKING
 
 from matsmith.batch import page
 from matsmith.batch.orders import Order
-from matsmith.contract.errors import InputError, MatsmithError, ModelError
+from matsmith.contract.errors import InputError, MatsmithError, ModelError, one_line
 from matsmith.contract.files import check_free, write_files
+from matsmith.contract.models import Model
 from matsmith.contract.progress import Listener, Progress
 from matsmith.contract.record import Record
-from matsmith.maps.writing import file_names
+from matsmith.maps.io.writing import file_names
 
 if TYPE_CHECKING:
     from matsmith.engine.engine import Engine
@@ -44,6 +46,7 @@ class Batch:
                     failures += 1
         finally:
             states = [(order, self._fault(order)) for order in orders]
+            states += [(order, None) for order in self._earlier(orders)]
             write_files(self.out, {INDEX: page.page(states).encode()}, overwrite=True)
         return failures
 
@@ -53,35 +56,56 @@ class Batch:
         folder, staging = self.out / order.folder, self.out / f".{order.folder}"
         shutil.rmtree(staging, ignore_errors=True)
         try:
-            if folder.exists():
-                self._check(order)
+            if not (missing := self._missing(order)):
                 return None
             material = self._engine.generate(order.recipe)
         except ModelError:
             raise
         except (MatsmithError, RuntimeError, MemoryError) as error:
-            fault = " ".join(str(error).split())[:300] or "There is not enough memory."
+            fault = " ".join((one_line(error) or str(error)).split())[:300]
             write_files(staging, {"fault.txt": fault.encode()}, overwrite=True)
             return fault
         material.save(staging, order.name)
-        staging.rename(folder)
+        if folder.exists():  # The files that are there may have been edited.
+            for name in missing:
+                (staging / name).replace(folder / name)
+            shutil.rmtree(staging)
+        else:
+            staging.rename(folder)
         return None
 
-    def _check(self, order: Order) -> None:
+    def _missing(self, order: Order) -> list[str]:
+        """The files that the order's folder lacks."""
+        folder, names = self.out / order.folder, file_names(order.name)
+        if folder.exists() and any(folder.iterdir()):
+            self._check(order, folder / names["record"])
+        return _lacking(folder, order.name)
+
+    def _check(self, order: Order, file: Path) -> None:
         assert order.recipe
-        file = self.out / order.folder / file_names(order.name)["record"]
         record = Record.from_json(file.read_bytes()) if file.is_file() else None
         made = asdict(record.recipe) if record and record.recipe else {}
         asked = {key: value for key, value in asdict(order.recipe).items() if value is not None}
-        model = record and record.model and record.model.name
-        if not asked.items() <= made.items() or model not in (self.model, Path(self.model).name):
+        same_model = record and record.model and record.model.is_served_by(Model.at(self.model))
+        if not (same_model and asked.items() <= made.items()):
             raise InputError(f"{order.folder} holds another material. Move it, or rename the row.")
 
     def _fault(self, order: Order) -> str | None:
         noted = self.out / f".{order.folder}/fault.txt"
         if order.error or noted.exists():
             return order.error or noted.read_text("utf-8")
-        return None if (self.out / order.folder).exists() else "Not made yet."
+        return "Not made yet." if _lacking(self.out / order.folder, order.name) else None
+
+    def _earlier(self, orders: list[Order]) -> Iterator[Order]:
+        """The materials that other batches have left in the library."""
+        ours = {order.folder.casefold() for order in orders}
+        for file in sorted(self.out.glob("[!.]*/*.json")):
+            if file.parent.name.casefold() not in ours and not _lacking(file.parent, file.stem):
+                with suppress(InputError):
+                    recipe = Record.from_json(file.read_bytes()).recipe
+                    yield Order(
+                        0, recipe.prompt if recipe else "", file.stem, file.parent.name, recipe
+                    )
 
     @cached_property
     def _engine(self) -> "Engine":
@@ -93,3 +117,8 @@ class Batch:
             return Engine(self.model, device, self.precision)
         except InputError as error:  # No row is to blame.
             raise ModelError(str(error)) from error
+
+
+def _lacking(folder: Path, name: str) -> list[str]:
+    files = (folder / each for each in file_names(name).values())
+    return [file.name for file in files if not (file.is_file() and file.stat().st_size)]

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from matsmith.cli import materials, models, upkeep
+from matsmith.cli import materials, models, system
 from matsmith.contract import VERSION
-from matsmith.contract.errors import MatsmithError
+from matsmith.contract.errors import one_line
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 for command in (
@@ -18,9 +18,9 @@ for command in (
     materials.batch,
     models.train,
     models.evaluate,
-    upkeep.models,
-    upkeep.doctor,
-    upkeep.worker,
+    system.models,
+    system.doctor,
+    system.worker,
 ):
     app.command()(command)
 
@@ -43,8 +43,10 @@ def main() -> None:
     gc.set_threshold(100_000)
     try:
         app(prog_name="matsmith")
-    except (MatsmithError, OSError) as error:
-        print(f"matsmith: {error}", file=sys.stderr)
+    except Exception as error:
+        if (line := one_line(error)) is None:
+            raise
+        print(f"matsmith: {line}", file=sys.stderr)
         sys.exit(2)
     finally:
         gc.freeze()  # Spares it one more pass, at exit.

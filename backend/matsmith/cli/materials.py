@@ -13,17 +13,10 @@ from matsmith.cli.options import DETAIL_HELP, Device, Model, Out, Overwrite, Pre
 from matsmith.contract.adjustments import Adjustments, Metal, parse_colour
 from matsmith.contract.errors import InputError
 from matsmith.contract.files import read_photo
+from matsmith.contract.models import DEFAULT_MODEL, Origin
+from matsmith.contract.models import Model as Recorded
 from matsmith.contract.presets import PRESETS, check_preset
-from matsmith.contract.recipe import (
-    DEFAULT_DETAIL,
-    DEFAULT_MODEL,
-    STARTER_MODEL,
-    Operation,
-    Quality,
-    Recipe,
-    image_hash,
-    parse_size,
-)
+from matsmith.contract.recipe import DEFAULT_DETAIL, Recipe, Role, check_size, parse_size, refining
 
 
 def generate(
@@ -55,28 +48,30 @@ def generate(
     overwrite: Overwrite = False,
 ) -> None:
     """Make a material from a prompt, a photo or another material."""
+    from matsmith.maps.io.writing import plan_folders
     from matsmith.maps.material import Material
-    from matsmith.maps.writing import plan_folders
 
-    asked: dict[Operation, object] = {"match": match, "vary": like, "restyle": restyle}
+    asked = {"match": match, "vary": like, "restyle": restyle}
     operations = [operation for operation, given in asked.items() if given]
     if len(operations) > 1:
         raise InputError("Give only one of --match, --like and --restyle.")
     photo = read_photo(image) if image else None
     parent = Material.load(source) if (source := like or restyle) else None
+    given = {Role.PHOTO: photo, Role.PARENT: parent}
+    sources = {role: source for role, source in given.items() if source is not None}
     if like and parent and parent.recipe:
         prompt = prompt or parent.recipe.prompt
     recipe = Recipe(
         prompt=prompt,
         seed=seed,
-        quality=cast(Quality, quality),
+        quality=quality,
         size=None if size is None else parse_size(size),
         steps=steps,
         guidance=guidance,
         negative=negative,
         detail=detail,
-        image=None if photo is None else image_hash(photo),
-        operation=operations[0] if operations else "generate",
+        inputs=dict.fromkeys(sources),
+        operation=operations[0] if operations else Recipe.operation,
         strength=strength,
     )
     name = name or prompt.strip() or (image.stem if image else "")
@@ -85,9 +80,7 @@ def generate(
     from matsmith.engine.engine import Engine
 
     with progress_bar() as progress:
-        made = Engine(model, device, precision).variants(
-            recipe, variants, image=photo, parent=parent, progress=progress
-        )
+        made = Engine(model, device, precision).run(recipe, sources, variants, progress=progress)
         for material, folder in zip(made, folders, strict=True):
             tqdm.write(str(material.save(folder, name, overwrite=overwrite)))
 
@@ -106,27 +99,41 @@ def refine(
     overwrite: Overwrite = False,
 ) -> None:
     """Enlarge a material, with new detail."""
+    from matsmith.maps.io.writing import check_destination
     from matsmith.maps.material import Material
-    from matsmith.maps.writing import check_destination
 
-    sides = parse_size(size)
-    Recipe("any", size=sides, detail=detail)  # Refuses bad numbers before any file is read.
+    sides = check_size(parse_size(size))
     draft = Material.load(folder)
     name = name or (draft.recipe and draft.recipe.prompt) or folder.resolve().name
     check_destination(out, name, overwrite=overwrite)
-    if model is None:
-        model = draft.model.name if draft.model else DEFAULT_MODEL
-        if model not in (DEFAULT_MODEL, STARTER_MODEL):  # A file never chooses a download.
-            raise InputError(f"These maps were made by {model!r}. Name the refiner with --model.")
+    recipe = refining(
+        draft.recipe,
+        draft.size,
+        sides[0] if size.strip().isdecimal() else sides,
+        detail=detail,
+        prompt=prompt,
+        seed=seed,
+    )
+    model = model or _location(draft.model)
 
     from matsmith.engine.engine import Engine
 
     with progress_bar() as progress:
-        target = sides[0] if size.strip().isdecimal() else sides
-        material = Engine(model, device, precision).refine(
-            draft, target, detail=detail, prompt=prompt, seed=seed, progress=progress
-        )
+        engine = Engine(model, device, precision)
+        material = next(engine.run(recipe, {Role.DRAFT: draft}, progress=progress))
     print(material.save(out, name, overwrite=overwrite))
+
+
+def _location(made_by: Recorded | None) -> str:
+    """A file never chooses a download, and knows no path."""
+    if made_by is None:
+        return DEFAULT_MODEL
+    if made_by.origin == Origin.BUNDLED or (made_by.name, made_by.origin) == (
+        DEFAULT_MODEL,
+        Origin.HUB,
+    ):
+        return made_by.name
+    raise InputError(f"These maps were made by {made_by}. Say where it is with --model.")
 
 
 def export(
@@ -181,7 +188,7 @@ def batch(
     from matsmith.batch.orders import read_orders
     from matsmith.batch.running import INDEX, Batch
 
-    defaults = Recipe("any", seed, cast(Quality, quality), parse_size(size) if size else None)
+    defaults = Recipe("any", seed, quality, parse_size(size) if size else None)
     orders = read_orders(prompts, defaults.variants(variants)[0], variants)
     with progress_bar() as progress:
         say = partial(tqdm.write, file=sys.stderr)

@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 
 from matsmith.cli.options import Device, Model, Overwrite, Precision, progress_bar
-from matsmith.contract.recipe import (
-    DEFAULT_MODEL,
-)
+from matsmith.contract.models import DEFAULT_MODEL
 
 
 def train(
@@ -28,8 +26,8 @@ def train(
     device: Device = None,
 ) -> None:
     """Train a checkpoint on a library of materials."""
+    from matsmith.training.pipeline import train_checkpoint
     from matsmith.training.run import Textures
-    from matsmith.training.stages import train_checkpoint
 
     train_checkpoint(
         data,
@@ -58,7 +56,7 @@ def evaluate(
     from matsmith.engine.engine import Engine
     from matsmith.evaluation import report
     from matsmith.evaluation.clip import Judge
-    from matsmith.maps.library import list_sets, split
+    from matsmith.maps.io.library import list_sets, split
 
     engine = Engine(model, device, precision)
     library = split(list_sets(data, index)) if data else None

@@ -1,12 +1,17 @@
 """The artist's files: reading a photo, and writing a set whole or not at all."""
 
 import os
+import shutil
+import sys
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from matsmith.contract.errors import InputError
 from matsmith.contract.limits import MAX_IMAGE_BYTES
+
+STAGING, LOCK = ".matsmith", ".lock"
 
 
 def read_photo(file: Path) -> bytes:
@@ -38,9 +43,42 @@ def write_files(folder: Path, files: Mapping[str, bytes], *, overwrite: bool) ->
     check_free(folder, files, overwrite=overwrite)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".matsmith") as staging:
+        _clear_staging(folder)
+        with (
+            tempfile.TemporaryDirectory(dir=folder, prefix=STAGING) as staging,
+            _locked(Path(staging)),
+        ):
             for name, data in files.items():
                 Path(staging, name).write_bytes(data)
             return [Path(staging, name).replace(folder / name) for name in files]
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}.") from error
+
+
+def _clear_staging(folder: Path) -> None:
+    """Remove what a killed process left. A live one locks its folder before it writes in it."""
+    for staging in folder.glob(f"{STAGING}{'?' * 8}/"):
+        with suppress(OSError):
+            if any(file.name != LOCK for file in staging.iterdir()):
+                with _locked(staging) as abandoned:
+                    pass
+                if abandoned:
+                    shutil.rmtree(staging)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[bool]:
+    """Whether the lock was had. The system lets go of it when a process ends, however it does."""
+    with (folder / LOCK).open("ab") as file:
+        had = False
+        with suppress(OSError):
+            if sys.platform == "win32":
+                import msvcrt
+
+                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+            else:
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            had = True
+        yield had

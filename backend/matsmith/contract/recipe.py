@@ -131,7 +131,7 @@ def refining(made: Recipe | None, draft: Size, size: int | Size, **changes: Any)
 
     An earlier enlargement's settings and the draft's model are not carried over.
     """
-    fresh = dict.fromkeys(("model", "detail", "refiner", "surface", "grain"))
+    fresh: dict[str, Any] = dict.fromkeys(("model", "detail", "refiner", "surface", "grain"))
     given = {name: value for name, value in changes.items() if value is not None}
     inputs = {**(made.inputs if made else {}), Role.DRAFT: None}
     made = made or Recipe(inputs=inputs)

@@ -33,8 +33,6 @@ class Record:
     midlevel: float
     """The mean height, which displacement leaves in place."""
     statistics: Statistics
-    pixels: str | None = None
-    """The SHA-256 of the stored pixels that these figures were measured on, where it is known."""
 
     @property
     def model(self) -> Model | None:

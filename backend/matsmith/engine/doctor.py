@@ -8,8 +8,9 @@ import torch
 
 from matsmith.contract import VERSION
 from matsmith.contract.diagnosis import Diagnosis
-from matsmith.engine import devices, kernels
-from matsmith.engine.findings import remembered
+from matsmith.engine import devices
+from matsmith.engine.layers import kernels
+from matsmith.engine.probe_cache import remembered
 
 # A 512 draft of the published model, as the convolutions that take as long.
 DRAFT_FLOP = 7e12

@@ -1,43 +1,31 @@
-"""The base stage: a tile of up to the native size, from noise."""
+"""The base stage: a tile of up to the native size."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
-from matsmith.contract.progress import Listener, Progress, ignore
-from matsmith.contract.recipe import QUALITY_STEPS, Recipe
-from matsmith.engine.checkpoint import DecodePath
-from matsmith.engine.findings import remembered
-from matsmith.engine.glimpses import Glimpses
-from matsmith.engine.layers import Windows
-from matsmith.engine.networks import Networks
-from matsmith.engine.sampling import denoise
-from matsmith.maps.material import CHANNELS
+from matsmith.contract.progress import Progress
+from matsmith.contract.recipe import Recipe, Size
+from matsmith.engine.models.description import DecodePath
+from matsmith.engine.models.networks import Networks
+from matsmith.engine.operation import Plan
+from matsmith.engine.previews import Previews
+from matsmith.engine.probe_cache import remembered
+from matsmith.engine.reporting import report
+from matsmith.engine.sampling import Start, denoise
+from matsmith.maps.channels import CHANNELS
 from matsmith.maps.surface import Map
 
-PROBE_PROMPT = "red brick wall"
-PROBE_STEPS = 4
-
-
-def unet_part(recipe: Recipe) -> str:
-    return "unet" if recipe.quality == "full" else "unet_lcm"
+PROBE = Recipe("red brick wall", steps=4)
 
 
 def _to_array(decoded: Tensor) -> Map:
     return decoded[0, :CHANNELS].clamp(0, 1).permute(1, 2, 0).contiguous().cpu().numpy()
-
-
-@dataclass(frozen=True)
-class Start:
-    """H x W x 8 channels for each seed to be noised and denoised, instead of pure noise."""
-
-    channels: list[Map]
-    strength: float
 
 
 class Drafter:
@@ -47,157 +35,150 @@ class Drafter:
         """Overrides the checkpoint's choice between the circular and the margin decode."""
 
     def settle(self, recipe: Recipe) -> Recipe:
-        """The recipe with this checkpoint's defaults written out."""
-        steps = recipe.steps or QUALITY_STEPS[recipe.quality]
+        """The recipe with this checkpoint and its defaults written out."""
+        steps = recipe.steps or recipe.sampler.steps
         # Refuses a step count before gigabytes are downloaded.
-        self.networks.scheduler(steps, few_step=recipe.quality != "full")
-        native = self.checkpoint.native_side(unet_part(recipe))
-        habits = self.checkpoint.habits
-        own = habits.full_guidance if recipe.quality == "full" else None
-        guidance = recipe.guidance or own or habits.guidance
-        return replace(recipe, size=recipe.size or (native, native), steps=steps, guidance=guidance)
+        self.networks.scheduler(steps, few_step=not recipe.sampler.guided)
+        native = self.checkpoint.native_side(recipe.sampler.unet)
+        return replace(
+            recipe,
+            size=recipe.size or (native, native),
+            steps=steps,
+            guidance=recipe.guidance or self.checkpoint.defaults.guidance_for(recipe.sampler),
+            model=self.checkpoint.model,
+        )
+
+    def size(self, recipe: Recipe) -> Size:
+        """A settled recipe's shape within the native size, in pixels.
+
+        Sides snap to the networks' total stride, or the coarsest level would not wrap.
+        """
+        assert recipe.size
+        stride = self.checkpoint.stride(recipe.sampler.unet)
+        shrink = min(self.checkpoint.native_side(recipe.sampler.unet) / max(recipe.size), 1)
+        width, height = (max(round(side * shrink / stride), 1) * stride for side in recipe.size)
+        return width, height
 
     @torch.inference_mode()
     def latents(
         self,
         recipe: Recipe,
         seeds: list[int],
-        photo: Image.Image | None = None,
-        on_step: Callable[[int], None] = lambda _: None,
-        start: tuple[Tensor, float] | None = None,
-        on_guess: Callable[[Tensor], None] = lambda _: None,
+        plan: Plan,
+        on_step: Callable[[int, Tensor], None] = lambda *_: None,
     ) -> Tensor:
         """The final latents of a settled recipe, still scaled."""
-        assert recipe.size and recipe.steps and recipe.guidance
-        networks = self.networks
-        condition = networks.conditioner.positive(recipe.prompt, photo)
-        denoiser = networks.denoiser(unet_part(recipe), condition)
-        if recipe.quality == "full":
+        assert recipe.steps and recipe.guidance
+        networks, sampler = self.networks, recipe.sampler
+        start = self._start(plan)
+        condition = networks.conditioner.positive(plan.prompt, plan.picture)
+        denoiser = networks.denoiser(sampler.unet, condition)
+        if sampler.guided:
             negative = networks.conditioner.negative(recipe.negative)
             predict = denoiser.guided(condition, negative, recipe.guidance, len(seeds))
         else:
             predict = denoiser.distilled(condition, recipe.guidance, len(seeds))
-        source, strength = start or (None, 1.0)
-        # Zero padding anchors a new layout. One that is given already wraps.
-        first_wrapped = 0 if start else int(recipe.steps * self.checkpoint.habits.unwrapped_share)
-
-        def before_step(step: int) -> None:
-            denoiser.controls.wrap = step >= first_wrapped
-            denoiser.controls.pulse = partial(on_step, step)
-            on_step(step)
-
-        scheduler = networks.scheduler(
-            recipe.steps, few_step=recipe.quality != "full", strength=strength
-        )
         columns, rows = (side // networks.autoencoder.factor for side in self.size(recipe))
+        # Zero padding anchors a new layout. One that is given already wraps.
+        unwrapped = 0 if start else int(recipe.steps * self.checkpoint.defaults.unwrapped_share)
+        scheduler = networks.scheduler(
+            recipe.steps, few_step=not sampler.guided, strength=plan.strength
+        )
         shape = (denoiser.config.in_channels, rows, columns)
-        denoiser.controls.windows = Windows()
+        on_step(0, torch.empty(0))  # Ends the stages of loading.
         result = denoise(
-            predict, scheduler, seeds, shape, networks.device, before_step, source, on_guess
+            predict,
+            scheduler,
+            seeds,
+            shape,
+            networks.device,
+            start=start,
+            unwrapped_steps=unwrapped,
+            on_step=on_step,
         )
         if denoiser.replayed:
             denoiser.replayed.ready = True
         return result
 
-    def size(self, recipe: Recipe) -> tuple[int, int]:
-        """A settled recipe's shape within the native size, in pixels.
-
-        Sides snap to the networks' total stride, or the coarsest level would not wrap.
-        """
-        assert recipe.size
-        part = unet_part(recipe)
-        native, unet = self.checkpoint.native_side(part), self.checkpoint.config(part)
-        stride = native // unet["sample_size"] * 2 ** (len(unet["block_out_channels"]) - 1)
-        shrink = min(native / max(recipe.size), 1)
-        width, height = (max(round(side * shrink / stride), 1) * stride for side in recipe.size)
-        return width, height
-
     @torch.inference_mode()
     def channels(
-        self,
-        recipe: Recipe,
-        seeds: list[int],
-        photo: Image.Image | None = None,
-        progress: Listener = ignore,
-        label: str = "Generating",
-        start: Start | None = None,
+        self, recipe: Recipe, seeds: list[int], plan: Plan, label: str = "Generating"
     ) -> list[Map]:
         """H x W x 8 decoded channels of a settled recipe, before the normals are levelled."""
         assert recipe.steps
         steps, total = recipe.steps, recipe.steps + len(seeds)
-        source = (self._encode(start, recipe, progress, label), start.strength) if start else None
+        label = f"{label}: {plan.stage}" if plan.stage else label
 
-        def show(guess: Tensor) -> None:
-            progress(Progress(label, 1, total, glimpse=self._glimpses.of(guess)))
+        def on_step(done: int, guess: Tensor) -> None:
+            report(
+                Progress(label, done, total, preview=self._previews.of(guess) if done == 1 else "")
+            )
 
-        latents = self.latents(
-            recipe, seeds, photo, lambda n: progress(Progress(label, n, total)), source, show
-        )
-        circular = self._decodes_circularly(recipe, progress)
+        latents = self.latents(recipe, seeds, plan, on_step)
+        circular = self._decodes_circularly(recipe, text=bool(plan.prompt.strip()))
         autoencoder, results = self.networks.autoencoder, []
         for number, latent in enumerate(latents.split(1)):
-            autoencoder.controls.pulse = partial(progress, Progress(label, steps + number, total))
+            report(Progress(label, steps + number, total))
             decoded = autoencoder.decode_tile(latent, circular=circular)
-            self._glimpses.learn(autoencoder, decoded)
+            self._previews.learn(autoencoder, decoded)
             results.append(_to_array(decoded))
-        progress(Progress(label, total, total))
+        report(Progress(label, total, total))
         return results
 
     @torch.inference_mode()
-    def spare_channels(self, *, text: bool, progress: Listener) -> list[float]:
+    def spare_channels(self, *, text: bool = True) -> list[float]:
         """The means of the channels that hold no map, with which stored maps are encoded."""
         autoencoder = self.networks.autoencoder
         if autoencoder.config.in_channels == CHANNELS:
             return []
 
         def measure() -> list[float]:
-            latents = self._probe(Recipe(PROBE_PROMPT), text, progress)
-            spare = autoencoder.decode_tile(latents, circular=False)[0, CHANNELS:]
+            spare = autoencoder.decode_tile(self._probe(PROBE, text), circular=False)[0, CHANNELS:]
             return spare.mean(dim=(1, 2)).tolist()
 
-        return remembered(f"spare {self.checkpoint.source.revision} {text}", measure)
+        return remembered(f"spare {self.checkpoint.model.revision} {text}", measure)
 
     @torch.inference_mode()
-    def round_trip(self, channels: Map, progress: Listener = ignore) -> Map:
+    def round_trip(self, channels: Map) -> Map:
         """A tile through the autoencoder and back."""
-        latents = self._encode(Start([channels], 0), Recipe(PROBE_PROMPT), progress, "Encoding")
-        circular = self.checkpoint.habits.decode == "circular"
-        decoded = self.networks.autoencoder.decode_tile(latents, circular=circular)
-        return _to_array(decoded)
+        autoencoder, latents = self.networks.autoencoder, self._encode([channels], text=True)
+        return _to_array(autoencoder.decode_tile(latents, circular=autoencoder.periodic))
 
     @cached_property
-    def _glimpses(self) -> Glimpses:
-        return Glimpses(self.checkpoint.source.revision)
+    def _previews(self) -> Previews:
+        return Previews(self.checkpoint.model)
 
-    def _encode(self, start: Start, recipe: Recipe, progress: Listener, label: str) -> Tensor:
-        spare = self.spare_channels(text=bool(recipe.prompt.strip()), progress=progress)
-        autoencoder = self.networks.autoencoder
-        autoencoder.controls.pulse = partial(progress, Progress(label))
-        tiles = (torch.from_numpy(each).permute(2, 0, 1)[None] for each in start.channels)
+    def _start(self, plan: Plan) -> Start | None:
+        if plan.start is None:
+            return None
+        latents = self._encode(plan.start, text=bool(plan.prompt.strip()))
+        if plan.mask is None:
+            return Start(latents)
+        mask = torch.from_numpy(plan.mask).to(latents)[None, None]
+        return Start(latents, torch.nn.functional.adaptive_max_pool2d(mask, latents.shape[2:]))
+
+    def _encode(self, channels: list[Map], *, text: bool) -> Tensor:
+        spare, autoencoder = self.spare_channels(text=text), self.networks.autoencoder
+        tiles = (torch.from_numpy(each).permute(2, 0, 1)[None] for each in channels)
         return torch.cat(
             [autoencoder.encode_tile(tile.to(self.networks.device), spare) for tile in tiles]
         )
 
-    def _decodes_circularly(self, recipe: Recipe, progress: Listener) -> bool:
-        """Circular decoding is a fast path that each set of weights has to earn."""
-        path = self.decode or self.checkpoint.habits.decode
+    def _decodes_circularly(self, recipe: Recipe, *, text: bool) -> bool:
+        """Circular decoding is a fast path, for weights on which it agrees with the margin."""
+        path = self.decode or self.checkpoint.defaults.decode
         if path != "auto":
             return path == "circular"
-        text = bool(recipe.prompt.strip())
         return remembered(
-            f"decode {self.checkpoint.source.revision} {unet_part(recipe)} {text}",
-            lambda: self.networks.autoencoder.decodes_agree(self._probe(recipe, text, progress)),
+            f"decode {self.checkpoint.model.revision} {recipe.sampler.unet} {text}",
+            lambda: self.networks.autoencoder.decodes_agree(self._probe(recipe, text)),
         )
 
-    def _probe(self, like: Recipe, text: bool, progress: Listener) -> Tensor:
+    def _probe(self, like: Recipe, text: bool) -> Tensor:
         """A fixed, seeded draft, from the UNet and the encoder that the job has loaded anyway."""
-        pulse = partial(progress, Progress("Checking this model, once"))
-        recipe = self.settle(Recipe(PROBE_PROMPT, quality=like.quality, steps=PROBE_STEPS))
-        photo = None
-        if not text:
-            recipe = replace(recipe, prompt="", image="0" * 64)
-            photo = Image.fromarray(
-                np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8)
-            )
-        self.networks.autoencoder.controls.pulse = pulse
-        return self.latents(recipe, [0], photo, lambda _: pulse())
+        noise = np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8)
+        plan = Plan(PROBE.prompt) if text else Plan("", Image.fromarray(noise))
+        recipe = self.settle(replace(PROBE, quality=like.quality))
+        return self.latents(
+            recipe, [0], plan, lambda *_: report(Progress("Checking this model, once"))
+        )

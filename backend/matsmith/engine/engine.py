@@ -1,36 +1,32 @@
-"""The engine: a recipe in, a material out."""
+"""The engine: a recipe and its inputs in, materials out."""
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
 import transformers
-from PIL import Image
 
 from matsmith.contract import limits
-from matsmith.contract.errors import InputError
+from matsmith.contract.errors import ModelError
 from matsmith.contract.files import read_photo
+from matsmith.contract.models import DEFAULT_MODEL, Part
 from matsmith.contract.progress import Listener, ignore
-from matsmith.contract.recipe import (
-    DEFAULT_DETAIL,
-    DEFAULT_MODEL,
-    DEFAULT_STRENGTH,
-    Recipe,
-    check_number,
-    image_hash,
-)
-from matsmith.engine.checkpoint import Checkpoint, DecodePath
-from matsmith.engine.deriving import derive
+from matsmith.contract.recipe import Recipe, Role, Size, refining
 from matsmith.engine.devices import pick_device
-from matsmith.engine.drafting import Drafter, unet_part
-from matsmith.engine.networks import Networks
-from matsmith.engine.refining import Refiner
-from matsmith.maps import enlarging
+from matsmith.engine.drafting import Drafter
+from matsmith.engine.inputs import Inputs, Sources, read_inputs
+from matsmith.engine.models.checkpoint import Checkpoint
+from matsmith.engine.models.description import DecodePath
+from matsmith.engine.models.networks import Networks
+from matsmith.engine.operation import Job, Operation
+from matsmith.engine.operations import operation_of
+from matsmith.engine.refining.baking import Baker
+from matsmith.engine.reporting import reporting
 from matsmith.maps.material import Material
-from matsmith.maps.photos import decode_photo
 from matsmith.maps.resizing import resize
+from matsmith.maps.texture_set import TextureSet
 
 MAX_BATCH = 4
 
@@ -53,13 +49,14 @@ class Engine:
         self.checkpoint = Checkpoint(os.fspath(model))
         self.networks = Networks(self.checkpoint, pick_device(device), precision)
         self.drafter = Drafter(self.networks, decode)
+        self.baker = Baker(self.drafter)
 
     def generate(
         self,
         recipe: Recipe,
         *,
         image: ImageFile | None = None,
-        parent: Material | None = None,
+        parent: TextureSet | None = None,
         progress: Listener = ignore,
     ) -> Material:
         """One material. `image` is a file or its bytes, and `parent` what to vary or restyle."""
@@ -71,47 +68,21 @@ class Engine:
         count: int,
         *,
         image: ImageFile | None = None,
-        parent: Material | None = None,
+        parent: TextureSet | None = None,
         progress: Listener = ignore,
     ) -> Iterator[Material]:
         """Materials for `count` seeds from the recipe's on. A GPU denoises them in batches."""
-        self.checkpoint.listen = progress
-        if recipe.source:
-            raise InputError("This recipe was refined from a draft. Pass that draft to refine.")
-        recipe, photo = _attach(recipe, image)
-        recipe = _adopt(recipe, parent)
-        if parent and not recipe.size:
-            shrink = min(self.checkpoint.native_side(unet_part(recipe)) / max(parent.size), 1)
-            width, height = (max(round(side * shrink), limits.MIN_SIDE) for side in parent.size)
-            recipe = replace(recipe, size=(width, height))
-        seeds = [variant.seed for variant in recipe.variants(count)]
-        recipe = self.drafter.settle(recipe)
-        assert recipe.size
-        width, height = recipe.size
-        large = max(width, height) > self.checkpoint.native_side(unet_part(recipe))
-        if large and recipe.detail is None:
-            recipe = replace(recipe, detail=DEFAULT_DETAIL)
-        # A batch rounds a little differently from its members alone, and only a GPU gains by it.
-        together = 1 if self.networks.device.type == "cpu" else MAX_BATCH
-        for start in range(0, count, together):
-            batch = seeds[start : start + together]
-            label = f"Generating {start + 1} of {count}" if count > 1 else "Generating"
-            work = partial(derive, self.drafter, recipe, batch, photo, parent, progress, label)
-            for seed, channels in zip(batch, self.networks.finite(work), strict=True):
-                rows, columns = channels.shape[:2]
-                size = (min(columns, width), min(rows, height)) if large else (width, height)
-                variant = replace(recipe, seed=seed)
-                draft = Material.from_channels(
-                    resize(channels, *size), variant, self.checkpoint.source
-                )
-                yield self._enlarge(draft, variant, progress) if large else draft
+        photo = image if isinstance(image, bytes | None) else read_photo(Path(image))
+        given = {Role.PHOTO: photo, Role.PARENT: parent}
+        sources = {role: source for role, source in given.items() if source is not None}
+        return self.run(recipe, sources, count, progress=progress)
 
     def refine(
         self,
-        material: Material,
-        size: int | tuple[int, int],
+        material: TextureSet,
+        size: int | Size,
         *,
-        detail: float = DEFAULT_DETAIL,
+        detail: float | None = None,
         prompt: str | None = None,
         seed: int | None = None,
         progress: Listener = ignore,
@@ -121,77 +92,93 @@ class Engine:
         `detail` runs from 0, a plain resize, to 1. The prompt and the seed default to those that
         made the material. Without a prompt, the base colour itself tells the model what it sees.
         """
-        self.checkpoint.listen = progress
-        if not isinstance(size, tuple | list):
-            check_number("size", size, limits.MIN_SIDE, limits.MAX_SIDE)
-        source = material.digest
-        made = material.recipe or Recipe(source=source)
-        recipe = replace(
-            made,
-            prompt=made.prompt if prompt is None else prompt,
-            seed=made.seed if seed is None else seed,
-            size=enlarging.fit_size(material.size, size),
-            detail=detail,
-            source=source,
+        recipe = refining(
+            material.recipe, material.size, size, detail=detail, prompt=prompt, seed=seed
         )
-        return self._enlarge(material, recipe, progress)
+        return next(self.run(recipe, {Role.DRAFT: material}, progress=progress))
+
+    def run(
+        self, recipe: Recipe, sources: Sources, count: int = 1, *, progress: Listener = ignore
+    ) -> Iterator[Material]:
+        """Any recipe, with its inputs by role. A material's own recipe gives it again."""
+        # Each step has the listener to itself, as the caller's code runs between two of them.
+        steps = self._run(recipe, sources, count)
+        while True:
+            with reporting(progress):
+                material = next(steps, None)
+            if material is None:
+                return
+            yield material
 
     def warm(self, progress: Listener = ignore) -> None:
         """Load what a text draft needs."""
-        self.checkpoint.listen = progress
-        self.networks.denoiser("unet_lcm", self.networks.conditioner.text(""))
+        with reporting(progress):
+            self.networks.denoiser(Part.LCM_UNET, self.networks.conditioner.text(""))
 
-    def refining_rate(self, material: Material, progress: Listener = ignore) -> float:
-        """About how many seconds a megapixel of `refine` takes on this device."""
-        self.checkpoint.listen = progress
-        recipe = material.recipe or Recipe(source="0" * 64)
-        return 1e6 * self.networks.finite(
-            lambda: self._refiner(material, recipe, progress).seconds_per_pixel(progress)
+    def estimate(self, recipe: Recipe, draft: TextureSet, progress: Listener = ignore) -> float:
+        """About how many seconds that recipe takes to enlarge the draft on this device."""
+        with reporting(progress):
+            return self.baker.estimate(draft, recipe)
+
+    def _run(self, recipe: Recipe, sources: Sources, count: int) -> Iterator[Material]:
+        variants = recipe.variants(count)
+        if Role.DRAFT in recipe.inputs:
+            inputs = read_inputs(recipe, sources, [Role.DRAFT])
+            for variant in variants:
+                yield self._bake(inputs.maps[Role.DRAFT], _naming(variant, inputs))
+            return
+        operation = operation_of(recipe)
+        inputs = read_inputs(recipe, sources, operation.needs, operation.takes)
+        self._check_model(recipe)
+        recipe = replace(_naming(recipe, inputs), parameters=asdict(operation))
+        recipe = self.drafter.settle(
+            replace(recipe, size=recipe.size or self._size(recipe, inputs))
         )
+        # A batch rounds a little differently from its members alone, and only a GPU gains by it.
+        together = 1 if self.networks.device.type == "cpu" else MAX_BATCH
+        for first in range(0, count, together):
+            seeds = [variant.seed for variant in variants[first : first + together]]
+            label = f"Generating {first + 1} of {count}" if count > 1 else "Generating"
+            yield from self._draft(recipe, operation, inputs, seeds, label)
 
-    def _enlarge(self, draft: Material, recipe: Recipe, progress: Listener) -> Material:
-        size, detail, model = recipe.size, recipe.detail, draft.model
-        assert size and detail is not None
-        if detail:
-            model = self.checkpoint.source
-            channels = self.networks.finite(
-                lambda: self._refiner(draft, recipe, progress).refine(
-                    draft.channels(), size, detail, recipe.seed, progress
-                )
-            )
+    def _draft(
+        self, recipe: Recipe, operation: Operation, inputs: Inputs, seeds: list[int], label: str
+    ) -> Iterator[Material]:
+        assert recipe.size
+        drawn = self.drafter.size(recipe)
+        denoise = partial(self.drafter.channels, recipe, seeds, label=label)
+        job = Job(recipe.prompt, drawn, len(seeds), inputs.maps, inputs.pictures, denoise)
+        large = max(recipe.size) > self.checkpoint.native_side(recipe.sampler.unet)
+        width, height = map(min, drawn, recipe.size) if large else recipe.size
+        results = self.networks.finite(lambda: operation.run(job))
+        for seed, channels in zip(seeds, results, strict=True):
+            variant = replace(recipe, seed=seed)
+            draft = Material.from_channels(resize(channels, width, height), variant)
+            yield self._bake(draft.as_stored(), variant) if large else draft
+
+    def _bake(self, draft: TextureSet, recipe: Recipe) -> Material:
+        recipe = self.baker.settle(draft, recipe)
+        if self.baker.uses_model(recipe):
+            self._check_model(recipe)
+            recipe = replace(recipe, model=self.checkpoint.model)
         else:
-            low = draft.channels()
-            channels = enlarging.add_detail(low, enlarging.enlarge(low, size), size, 1)
-        return Material.from_channels(channels, recipe, model, draft=draft)
+            recipe = replace(recipe, model=draft.model)
+        return Material.of(self.baker.bake(draft, recipe))
 
-    def _refiner(self, draft: Material, recipe: Recipe, progress: Listener) -> Refiner:
-        text = bool(recipe.prompt.strip())
-        picture = None if text else draft.picture()
-        condition = self.networks.conditioner.positive(recipe.prompt, picture)
-        spare = self.drafter.spare_channels(text=text, progress=progress)
-        return Refiner(self.networks, condition, spare)
+    def _check_model(self, recipe: Recipe) -> None:
+        if recipe.model and not recipe.model.is_served_by(self.checkpoint.model):
+            raise ModelError(
+                f"This recipe is for {recipe.model}, and not for {self.checkpoint.model}."
+            )
 
-
-def _adopt(recipe: Recipe, parent: Material | None) -> Recipe:
-    """The recipe naming its parent and its strength."""
-    if (recipe.operation in ("vary", "restyle")) != (parent is not None):
-        raise InputError("To vary or restyle, pass the parent's maps. No other operation has one.")
-    if parent and recipe.parent not in (None, parent.digest):
-        raise InputError("These maps are not the parent that the recipe names.")
-    if recipe.operation != "generate" and recipe.strength is None:
-        recipe = replace(recipe, strength=DEFAULT_STRENGTH)
-    return replace(recipe, parent=parent.digest) if parent else recipe
+    def _size(self, recipe: Recipe, inputs: Inputs) -> Size | None:
+        """A child has its parent's shape, within the native size."""
+        if (parent := inputs.maps.get(Role.PARENT)) is None:
+            return None
+        shrink = min(self.checkpoint.native_side(recipe.sampler.unet) / max(parent.size), 1)
+        width, height = (max(round(side * shrink), limits.MIN_SIDE) for side in parent.size)
+        return width, height
 
 
-def _attach(recipe: Recipe, image: ImageFile | None) -> tuple[Recipe, Image.Image | None]:
-    """The recipe naming its image, and that image."""
-    if image is None:
-        if recipe.image:
-            raise InputError("This recipe was made from an image. Pass that image with it.")
-        if recipe.operation == "match":
-            raise InputError("Matching needs a photo.")
-        return recipe, None
-    data = image if isinstance(image, bytes) else read_photo(Path(image))
-    if recipe.image not in (None, image_hash(data)):
-        raise InputError("This image is not the one that the recipe names.")
-    return replace(recipe, image=image_hash(data)), decode_photo(data)
+def _naming(recipe: Recipe, inputs: Inputs) -> Recipe:
+    return replace(recipe, inputs={**recipe.inputs, **inputs.names})

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from matsmith.engine.features import IMAGE_SIDE, embed_images
+from matsmith.engine.models.teachers import IMAGE_SIDE, embed_images
 from matsmith.maps import preview
-from matsmith.maps.library import Entry
+from matsmith.maps.io.library import Entry
 from matsmith.maps.material import Material
 from matsmith.maps.resizing import resize
 from matsmith.maps.surface import Map

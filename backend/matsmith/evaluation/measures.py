@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from matsmith.maps.material import COLOUR, HEIGHT, METALLIC, NORMAL_XY, ROUGHNESS
+from matsmith.maps.channels import COLOUR, HEIGHT, METALLIC, NORMAL_XY, ROUGHNESS
 from matsmith.maps.surface import Map
 
 RIDGE = 0.1

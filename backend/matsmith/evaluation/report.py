@@ -10,6 +10,7 @@ import numpy as np
 
 from matsmith.contract.errors import InputError
 from matsmith.contract.files import check_free, write_files
+from matsmith.contract.models import Part
 from matsmith.contract.progress import Listener, Progress
 from matsmith.contract.recipe import Recipe
 from matsmith.contract.record import MAPS
@@ -18,7 +19,7 @@ from matsmith.evaluation import likeness, measures
 from matsmith.evaluation.clip import Judge
 from matsmith.evaluation.seams import seam_ratio
 from matsmith.maps import preview
-from matsmith.maps.library import Entry
+from matsmith.maps.io.library import Entry
 from matsmith.maps.material import Material
 from matsmith.maps.resizing import resize
 from matsmith.maps.sheets import contact_sheet
@@ -36,7 +37,7 @@ Row = tuple[str, str, str]
 
 
 @dataclass
-class Findings:
+class Results:
     rows: list[Row]
     sheets: dict[str, list[tuple[str, Map]]]
 
@@ -64,7 +65,7 @@ def evaluate(
         for p, x in zip(ALL_PROMPTS, lit, strict=True)
     ]
     count = len(FAMILIAR)
-    found = Findings([], {"familiar": tiled[:count], "further": tiled[count:]})
+    found = Results([], {"familiar": tiled[:count], "further": tiled[count:]})
     progress(Progress("Measuring"))
     if judge:
         score, quality = judge.scores(lit, ALL_PROMPTS)
@@ -99,7 +100,7 @@ def _against_library(
     lit: list[Map],
     training: list[Entry],
     held_out: list[Entry],
-    found: Findings,
+    found: Results,
 ) -> None:
     device = engine.networks.device
     known, unseen = likeness.Gallery(training, device), likeness.Gallery(held_out, device)
@@ -124,7 +125,7 @@ def _against_library(
         for n in cosines.argsort(descending=True)[:16].tolist()
         for cell in (
             (f"{ALL_PROMPTS[n]}, {cosines[n]:.2f}", resize(lit[n], CELL, CELL)),
-            (nearest[n].folder.name, resize(next(likeness.views(nearest[n])), CELL, CELL)),
+            (nearest[n].name, resize(next(likeness.views(nearest[n])), CELL, CELL)),
         )
     ]
     for category in COURSED:
@@ -135,13 +136,13 @@ def _against_library(
             found.rows.append((name, f"{both[0]:.2f}", f"training sets {both[1]:.2f}"))
 
 
-def _reconstruction(engine: Engine, held_out: list[Entry], found: Findings) -> None:
-    side, errors, cells = engine.checkpoint.native_side("unet_lcm"), [], []
+def _reconstruction(engine: Engine, held_out: list[Entry], found: Results) -> None:
+    side, errors, cells = engine.checkpoint.native_side(Part.LCM_UNET), [], []
     for entry in held_out:
         real = resize(Material.load(entry.folder).channels(), side, side)
         back = engine.drafter.round_trip(real)
         errors.append(measures.rmse(back, real))
-        for label, channels in ((entry.folder.name, real), ("there and back", back)):
+        for label, channels in ((entry.name, real), ("there and back", back)):
             cells.append((label, resize(preview.flat(channels), CELL, CELL)))
     found.sheets["reconstruction"] = cells[:48]
     means, pooled = np.mean(errors, axis=0), np.sqrt(np.square(errors).mean(axis=0))

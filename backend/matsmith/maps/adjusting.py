@@ -9,13 +9,13 @@ from matsmith.contract.adjustments import Adjustments, Level, Levels, Tint
 from matsmith.contract.record import MAPS
 from matsmith.maps import surface
 from matsmith.maps.colour import to_linear, to_srgb
-from matsmith.maps.material import Material
 from matsmith.maps.surface import Map
+from matsmith.maps.texture_set import TextureSet
 
 BAND = 16  # Rows at a time, which stay in the cache.
 
 
-def apply_levels(material: Material, levels: Levels) -> Material:
+def apply_levels(material: TextureSet, levels: Levels) -> TextureSet:
     basecolor, normal = material.basecolor, material.normal
     if levels.basecolor != Tint():
         matrix = np.column_stack([levels.basecolor.scale, levels.basecolor.offset])
@@ -43,19 +43,14 @@ def quarter_turns(adjustments: Adjustments) -> int | None:
     return round(turns) % 4 if abs(turns - round(turns)) < 1e-4 else None
 
 
-def turn(material: Material, turns: int) -> Material:
+def turn(material: TextureSet, turns: int) -> TextureSet:
     """Anticlockwise by quarter turns, the normals' directions included."""
     for _ in range(turns):
         width, height = material.size
         maps = {role: np.rot90(getattr(material, role)) for role in MAPS}
         x, y, z = np.moveaxis(maps["normal"], 2, 0)
         maps["normal"] = np.dstack([1 - y, x, z])
-        material = Material(
-            **maps,
-            recipe=material.recipe,
-            model=material.model,
-            fitted_depth=material.depth * width / height,
-        )
+        material = replace(material, **maps, fitted_depth=material.depth * width / height)
     return material
 
 

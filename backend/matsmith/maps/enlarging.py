@@ -5,28 +5,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from matsmith.contract import limits
-from matsmith.contract.errors import InputError
-from matsmith.maps.material import HEIGHT
+from matsmith.contract.recipe import Size
+from matsmith.maps.channels import HEIGHT
 from matsmith.maps.resizing import resample
 from matsmith.maps.surface import Map
 
-Size = tuple[int, int]
-
 MAX_STAGE_RATIO = 4
-HOLD_ROUNDS = 3
-
-
-def fit_size(draft: Size, size: int | Size) -> Size:
-    """A single number is the longer side, and the draft's shape is kept."""
-    if isinstance(size, int):
-        width, height = (max(round(side * size / max(draft)), limits.MIN_SIDE) for side in draft)
-        size = (min(width, size), min(height, size))
-    if size[0] < draft[0] or size[1] < draft[1] or tuple(size) == draft:
-        raise InputError(
-            f"The maps are {draft[0]} x {draft[1]}, and {size[0]} x {size[1]} is not larger."
-        )
-    return size
+ROUNDS = 3
 
 
 def stages(draft: Sequence[int], size: Size) -> list[Size]:
@@ -41,12 +26,18 @@ def enlarge(channels: Map, size: Size) -> Map:
     """H x W x C channels as C planes of `size`, with no new detail."""
     planes = np.empty((channels.shape[2], size[1], size[0]), np.float32)
     for number, plane in enumerate(planes):
-        plane[:] = hold(resample(channels[..., number], *size), channels[..., number], rounds=1)
+        plane[:] = back_project(
+            resample(channels[..., number], *size), channels[..., number], rounds=1
+        )
     return planes
 
 
 def add_detail(
-    draft: Map, planes: Map, size: Size, shrink: float, pulse: Callable[[], None] = lambda: None
+    draft: Map,
+    planes: Map,
+    size: Size,
+    shrink: float,
+    check_cancelled: Callable[[], None] = lambda: None,
 ) -> Map:
     """H x W x C channels with the draft's low frequencies and the planes' high ones.
 
@@ -55,16 +46,16 @@ def add_detail(
     """
     result = np.empty((len(planes), size[1], size[0]), np.float32)
     for number, plane in enumerate(planes):
-        pulse()
+        check_cancelled()
         low, plane = draft[..., number], resample(plane, *size)
         if number == HEIGHT:
             plane = plane * shrink + enlarge(low[..., None], size)[0] * (1 - shrink)
-        result[number] = hold(plane, low)
+        result[number] = back_project(plane, low)
     return np.moveaxis(result, 0, 2)
 
 
-def hold(plane: Map, draft: Map, rounds: int = HOLD_ROUNDS) -> Map:
-    """Back-projection: add, smoothly, whatever the plane's box average lacks of the draft."""
+def back_project(plane: Map, draft: Map, rounds: int = ROUNDS) -> Map:
+    """Add, smoothly, whatever the plane's box average lacks of the draft."""
     for _ in range(rounds):
         missing = draft - resample(plane, *draft.shape[::-1])
         plane = plane + resample(missing, *plane.shape[::-1])

@@ -1,6 +1,7 @@
 """Photos, from the bytes of a file."""
 
 import contextlib
+import hashlib
 import io
 import warnings
 
@@ -14,6 +15,19 @@ FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "AVIF", "BMP", "GIF", "TGA")
 # An encoder sees only the central square, and a thin strip would be enlarged without bound.
 MAX_ASPECT = 8
 ENOUGH_PIXELS = 1024  # No draft is larger, so a JPEG need not be decoded in full.
+
+
+def stored_photo(data: bytes) -> bytes:
+    """A PNG of the pixels that `decode_photo` gives, with nothing else that the file told of."""
+    photo = decode_photo(data)
+    bare = Image.frombytes(photo.mode, photo.size, photo.tobytes())
+    bare.save(file := io.BytesIO(), "PNG", compress_level=2)
+    return file.getvalue()
+
+
+def photo_digest(photo: Image.Image) -> str:
+    """How a recipe names a decoded photo."""
+    return hashlib.sha256(repr(photo.size).encode() + photo.tobytes()).hexdigest()
 
 
 def decode_photo(data: bytes) -> Image.Image:
@@ -38,12 +52,13 @@ def decode_photo(data: bytes) -> Image.Image:
         photo = Image.fromarray(values.clip(0, 255).round().astype(np.uint8))
     alpha = photo.convert("RGBA").getchannel("A") if photo.has_transparency_data else None
     photo = _to_srgb(photo, profile)
-    if alpha is None:
-        return photo
-    if not alpha.getbbox():
-        raise InputError("The image is wholly transparent.")
-    mean = tuple(round(value) for value in ImageStat.Stat(photo, alpha).mean)
-    return Image.composite(photo, Image.new("RGB", photo.size, mean), alpha)
+    if alpha is not None:
+        if not alpha.getbbox():
+            raise InputError("The image is wholly transparent.")
+        mean = tuple(round(value) for value in ImageStat.Stat(photo, alpha).mean)
+        photo = Image.composite(photo, Image.new("RGB", photo.size, mean), alpha)
+    # What is left is too small to be reduced again, so a stored photo decodes to itself.
+    return photo.reduce(2 ** (max(min(photo.size) // (ENOUGH_PIXELS + 1), 1).bit_length() - 1))
 
 
 def _to_srgb(photo: Image.Image, profile: bytes | None) -> Image.Image:

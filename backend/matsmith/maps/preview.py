@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 
 from matsmith.maps import surface
-from matsmith.maps.material import COLOUR, METALLIC, NORMAL_XY, ROUGHNESS, Material
+from matsmith.maps.channels import COLOUR, METALLIC, NORMAL_XY, ROUGHNESS
 from matsmith.maps.resizing import resize
 from matsmith.maps.surface import Map
+from matsmith.maps.texture_set import TextureSet
 
 KEY_LIGHT = np.array([-0.55, 0.55, 0.63], np.float32)
 KEY_STRENGTH = 1.0
@@ -20,7 +21,7 @@ def flat(channels: Map) -> Map:
     return _shade(channels, surface.normals_from_xy(channels[..., NORMAL_XY] * 2 - 1))
 
 
-def ball(material: Material, side: int = BALL_SIDE) -> Map:
+def ball(material: TextureSet, side: int = BALL_SIDE) -> Map:
     """The material on a sphere, as sRGB with alpha."""
     axis = (np.arange(side, dtype=np.float32) + 0.5) / side * 2.04 - 1.02
     x, y = np.meshgrid(axis, -axis)

@@ -1,14 +1,14 @@
 """Rough maps for the model to start from, and holding its answer to their layout.
 
-Everything here is H x W x 8 channels. A `look` is the model's own draft for the prompt, which
+Everything here is H x W x 8 channels. An `exemplar` is the model's own draft for the prompt, which
 tells how such a material is coloured, how rough it is and how steep.
 """
 
 import numpy as np
 
 from matsmith.maps import surface
+from matsmith.maps.channels import COLOUR, HEIGHT, METALLIC, NORMAL_XY, ROUGHNESS
 from matsmith.maps.colour import LUMINANCE
-from matsmith.maps.material import COLOUR, HEIGHT, METALLIC, NORMAL_XY, ROUGHNESS
 from matsmith.maps.surface import Map
 
 FINISH = slice(ROUGHNESS, METALLIC + 1)
@@ -16,7 +16,7 @@ MAP_SLICES = (COLOUR, NORMAL_XY, slice(HEIGHT, HEIGHT + 1), FINISH)
 # Widths of Gaussian blurs, in tile widths.
 STAIN_WIDTH, GRAIN_WIDTH, SWELL_WIDTH = 0.03, 0.003, 0.05
 # Joints are the lopsided part of a histogram. The photo must be skewed above the
-# first of these, and the look's height below the second.
+# first of these, and the exemplar's height below the second.
 LIGHT_JOINTS, SUNKEN_JOINTS = 0.6, 0.15
 MAX_SLOPE = 0.45
 
@@ -29,38 +29,40 @@ def blur(values: Map, width: float) -> Map:
     return np.fft.irfft2(np.fft.rfft2(values, axes=(0, 1)) * gain, (rows, columns), axes=(0, 1))
 
 
-def recoloured(parent: Map, look: Map) -> Map:
-    """The parent's relief and pattern, in the look's colours, stains and finish."""
+def recoloured(parent: Map, exemplar: Map) -> Map:
+    """The parent's relief and pattern, in the exemplar's colours, stains and finish."""
     sketch = parent.copy()
     shade = _centred(parent[..., COLOUR] @ LUMINANCE)
-    # The pattern varies along the look's own main axis of colour, no less than half as strongly.
-    variances, axes = np.linalg.eigh(np.cov(look[..., COLOUR].reshape(-1, 3).T))
+    # The pattern varies along the exemplar's own main axis of colour, no less than half as strongly.
+    variances, axes = np.linalg.eigh(np.cov(exemplar[..., COLOUR].reshape(-1, 3).T))
     axis = axes[:, -1] * np.sign(axes[:, -1] @ LUMINANCE)
     gain = np.clip(np.sqrt(max(variances[-1], 0)) / (shade.std() + 1e-4), 0.8, 2)
-    sketch[..., COLOUR] = blur(look[..., COLOUR], STAIN_WIDTH) + shade[..., None] * axis * gain
-    sketch[..., FINISH] = _finish(parent[..., HEIGHT], look)
+    sketch[..., COLOUR] = blur(exemplar[..., COLOUR], STAIN_WIDTH) + shade[..., None] * axis * gain
+    sketch[..., FINISH] = _finish(parent[..., HEIGHT], exemplar)
     return sketch.clip(0, 1)
 
 
-def from_colour(colour: Map, look: Map) -> Map:
+def from_colour(colour: Map, exemplar: Map) -> Map:
     """Light is high, unless thin light lines are the joints of a material with no peaks."""
     grey = (colour @ LUMINANCE)[..., None]
     relief = (blur(grey, GRAIN_WIDTH) - blur(grey, SWELL_WIDTH))[..., 0]
-    if _skew(relief) > LIGHT_JOINTS and _skew(look[..., HEIGHT]) < SUNKEN_JOINTS:
+    if _skew(relief) > LIGHT_JOINTS and _skew(exemplar[..., HEIGHT]) < SUNKEN_JOINTS:
         relief = -relief
     # The floor keeps the noise of a plain photo from being blown up into relief.
     spread = max(float(relief.std()), 0.015)
-    height = (0.5 + np.tanh(relief / spread / 2) * 2 * max(look[..., HEIGHT].std(), 0.05)).clip(
+    height = (0.5 + np.tanh(relief / spread / 2) * 2 * max(exemplar[..., HEIGHT].std(), 0.05)).clip(
         0, 1
     )
     right, up = surface.gradient(height)
-    wanted = np.clip((look[..., NORMAL_XY] * 2 - 1).std() * 2**0.5, 0.08, MAX_SLOPE)
+    wanted = np.clip((exemplar[..., NORMAL_XY] * 2 - 1).std() * 2**0.5, 0.08, MAX_SLOPE)
     depth = wanted * relief.std() / spread / (np.sqrt((right**2 + up**2).mean()) + 1e-6)
     normal = surface.normals_from_slopes(right * depth, up * depth)[..., :2] * 0.5 + 0.5
-    return np.dstack([colour, normal, height, _finish(height, look)]).astype(np.float32).clip(0, 1)
+    return (
+        np.dstack([colour, normal, height, _finish(height, exemplar)]).astype(np.float32).clip(0, 1)
+    )
 
 
-def hold(sketch: Map, answer: Map, freedom: float) -> Map:
+def limit_change(sketch: Map, answer: Map, freedom: float) -> Map:
     """The sketch, plus what the model added to it, up to `freedom` times its own contrast.
 
     Each map then correlates with the sketch's at 1 / sqrt(1 + freedom^2) or more, before clipping.
@@ -75,9 +77,9 @@ def hold(sketch: Map, answer: Map, freedom: float) -> Map:
     return held.clip(0, 1)
 
 
-def _finish(height: Map, look: Map) -> Map:
-    """The look's roughness and metallic, varying with `height` as they do with its own."""
-    own, finish = _standard(look[..., HEIGHT]), look[..., FINISH]
+def _finish(height: Map, exemplar: Map) -> Map:
+    """The exemplar's roughness and metallic, varying with `height` as they do with its own."""
+    own, finish = _standard(exemplar[..., HEIGHT]), exemplar[..., FINISH]
     trend = (_centred(finish) * own[..., None]).mean(axis=(0, 1))
     return finish.mean(axis=(0, 1)) + _standard(height)[..., None] * trend
 

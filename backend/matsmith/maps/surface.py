@@ -13,6 +13,7 @@ Map = NDArray[np.floating[Any]]
 
 # Keeps slopes finite where a normal lies almost in the surface (84 degrees).
 MIN_Z = 0.1
+ROUNDED_UNIT = 1.02  # The squared length that 8-bit rounding can give a unit vector.
 # Or the few near-vertical normals in a joint would decide the depth of a whole wall.
 MAX_FITTED_SLOPE = 1.5
 
@@ -24,6 +25,18 @@ def normals_from_xy(xy: Map) -> Map:
     z = np.sqrt(np.maximum(1 - squared, MIN_Z**2))
     length = np.sqrt(squared + z * z)
     return np.stack([x / length, y / length, z / length], axis=-1)
+
+
+def complete_normal_map(xy: Map) -> Map:
+    """A normal map, in 0..1, from its red and green. They stay as they are if they can be a unit's.
+
+    So reading a saved map changes none of its stored values.
+    """
+    signed = xy * 2 - 1
+    normals = normals_from_xy(signed) * 0.5 + 0.5
+    possible = np.square(signed).sum(axis=-1, keepdims=True) <= ROUNDED_UNIT
+    np.copyto(normals[..., :2], xy, where=possible)
+    return normals
 
 
 def slopes(normals: Map) -> tuple[Map, Map]:

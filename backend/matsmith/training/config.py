@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from matsmith.contract.errors import InputError
-from matsmith.engine.checkpoint import Habits
+from matsmith.engine.models.description import SamplingDefaults
 
 SHIPPED = {file.stem: file for file in sorted(Path(__file__).with_name("configs").glob("*.toml"))}
 
@@ -109,7 +109,7 @@ class Config:
     polish: Polish
     refiner: Refiner
     weights: Weights
-    habits: Habits
+    defaults: SamplingDefaults
     schedule: dict[str, Any]
     networks: dict[str, dict[str, Any]]
     stages: dict[str, Stage]
@@ -123,7 +123,7 @@ TABLES = {
     "polish": Polish,
     "refiner": Refiner,
     "weights": Weights,
-    "habits": Habits,
+    "habits": SamplingDefaults,
 }
 
 
@@ -133,7 +133,7 @@ def read_config(name: str | Path) -> Config:
         fields = _read(name)
         stages = {key: Stage(**stage) for key, stage in fields.pop("stages").items()}
         tables = {key: kind(**fields.pop(key)) for key, kind in TABLES.items()}
-        config = Config(**fields, **tables, stages=stages)
+        config = Config(**fields, defaults=tables.pop("habits"), **tables, stages=stages)
         if unknown := stages.keys() - _read("starter")["stages"].keys():
             raise ValueError(f"there is no stage {min(unknown)!r}")
         if config.optimiser not in ("muon", "adamw"):

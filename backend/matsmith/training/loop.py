@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from matsmith.contract.errors import ModelError
+from matsmith.training import lineage
 from matsmith.training.config import Stage
 from matsmith.training.run import Run
 
@@ -79,6 +80,14 @@ def restore(run: Run, name: str, network: nn.Module) -> None:
     network.load_state_dict(state["network"])
 
 
+def _follow_upstream(run: Run, name: str) -> None:
+    """A stage whose inputs have changed takes all its steps again, from the weights it has."""
+    if not lineage.is_current(run.work, name, key := lineage.stage_key(run.work, name)):
+        if (saved := run.work / f"{name}.pt").exists():
+            run.save(torch.load(saved, "cpu", weights_only=True) | {"step": 0}, saved.name)
+        lineage.note(run.work, name, key)
+
+
 def fit(run: Run, name: str, network: nn.Module, loss: Loss, stage: Stage | None = None) -> None:
     """Minimise `loss`, which draws its batch from torch's global generator.
 
@@ -88,6 +97,8 @@ def fit(run: Run, name: str, network: nn.Module, loss: Loss, stage: Stage | None
     network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = Optimiser(network, stage.rate, muon=run.config.optimiser == "muon")
     start, rank, count = 0, run.processes.process_index, run.processes.num_processes
+    with run.processes.main_process_first():
+        _follow_upstream(run, name)
     if (saved := run.work / f"{name}.pt").exists():
         state = torch.load(saved, map_location=run.device, weights_only=True)
         network.load_state_dict(state["network"], strict=False)

@@ -6,7 +6,7 @@ import torch
 from diffusers.models.downsampling import Downsample2D
 from torch import Tensor, nn
 
-from matsmith.engine.padding import pad
+from matsmith.engine.layers.padding import pad
 
 
 class Wrap(torch.autograd.Function):

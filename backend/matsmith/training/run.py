@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,12 @@ import torch
 from accelerate import PartialState
 from torch import Tensor
 
-from matsmith.engine.checkpoint import HABITS_FILE, Checkpoint, Habits
+from matsmith.contract.models import Part
 from matsmith.engine.engine import Engine
-from matsmith.maps.library import Entry
+from matsmith.engine.models.checkpoint import Checkpoint
+from matsmith.engine.models.description import DEFAULTS_FILE, SamplingDefaults
+from matsmith.maps.io.library import Entry
+from matsmith.training import lineage
 from matsmith.training.config import Config
 
 
@@ -47,17 +51,27 @@ class Run:
         """Optimiser states, encoded tiles and logs, which the checkpoint does not need."""
         return self.out / "training"
 
+    @cached_property
+    def _data_key(self) -> str:
+        """Of all that the tiles and their conditions are drawn from."""
+        folders = [entry.folder for entry in self.sets] + [self.textures.folder]
+        files = (file for folder in filter(None, folders) for file in sorted(folder.rglob("*")))
+        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        labels = [(entry.caption, entry.category) for entry in self.sets]
+        settings = self.config.size, self.config.seed, self.config.data, self.config.conditions
+        return lineage.key_of(self.work, (), stamps, labels, settings)
+
     def engine(self) -> Engine:
         """On the parts that have been published so far."""
         return Engine(self.out, str(self.device))
 
-    def inherited(self, kind: Any, part: str) -> Any:
+    def inherited(self, kind: Any, part: Part) -> Any:
         """The base's network, ready to train, or None."""
         if self.base and self.base.has(part):
             return self.base.load(kind, part).requires_grad_(True)
         return None
 
-    def published(self, kind: Any, part: str) -> Any:
+    def published(self, kind: Any, part: Part) -> Any:
         """A network that an earlier stage made, frozen."""
         return Checkpoint(str(self.out)).load(kind, part)
 
@@ -81,11 +95,15 @@ class Run:
             finally:
                 torch.set_num_threads(threads)
 
-    def cached(self, name: str, make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
-        """Tensors that the first process makes once, and that every process then reads."""
+    def cached(
+        self, name: str, make: Callable[[], dict[str, Tensor]], after: tuple[str, ...] = ()
+    ) -> dict[str, Tensor]:
+        """Tensors that the first process makes and all read, until a stage in `after` moves on."""
         with self.alone():
-            if not (self.work / name).exists():
+            key = lineage.key_of(self.work, after, self._data_key)
+            if not ((self.work / name).exists() and lineage.is_current(self.work, name, key)):
                 self.save(make(), name)
+                lineage.note(self.work, name, key)
         return dict(torch.load(self.work / name, weights_only=True, mmap=True))
 
     def pixels(self, name: str, shape: tuple[int, ...], row: Callable[[int], Any]) -> Tensor:
@@ -94,7 +112,7 @@ class Run:
         Each process makes its share of the rows.
         """
         file, part = self.work / f"{name}.npy", self.work / f"{name}.part"
-        missing = not file.exists()
+        missing = not (file.exists() and lineage.is_current(self.work, file.name, self._data_key))
         self.processes.wait_for_everyone()
         if missing:
             if self.processes.is_main_process:
@@ -109,10 +127,11 @@ class Run:
             self.processes.wait_for_everyone()
             if self.processes.is_main_process:
                 part.replace(file)
+                lineage.note(self.work, file.name, self._data_key)
             self.processes.wait_for_everyone()
         return torch.from_numpy(np.load(file, mmap_mode="c"))
 
-    def publish(self, part: Any, folder: str) -> None:
+    def publish(self, part: Any, folder: Part) -> None:
         """Save a network or its companion into the checkpoint. Weights are stored in fp16."""
         if self.processes.is_main_process:
             stored = copy.deepcopy(part)
@@ -123,8 +142,8 @@ class Run:
             stored.save_pretrained(self.out / folder)
         self.processes.wait_for_everyone()
 
-    def publish_habits(self, habits: Habits) -> None:
+    def publish_defaults(self, defaults: SamplingDefaults) -> None:
         self.processes.wait_for_everyone()
         if self.processes.is_main_process:
-            (self.out / HABITS_FILE).write_text(json.dumps(asdict(habits), indent=2) + "\n")
+            (self.out / DEFAULTS_FILE).write_text(json.dumps(asdict(defaults), indent=2) + "\n")
         self.processes.wait_for_everyone()

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from matsmith.contract.progress import ignore
-from matsmith.contract.recipe import Quality, Recipe
+from matsmith.contract.models import Part, Quality
+from matsmith.contract.recipe import Recipe
 from matsmith.maps import preview
 from matsmith.maps.material import Material
 from matsmith.maps.resizing import resize
@@ -15,25 +15,26 @@ COUNT = 4
 BASE_STEPS = 12
 
 
-def write_sheet(run: Run, stage: str, part: str) -> None:
+def write_sheet(run: Run, stage: str, part: Part) -> None:
     """Real sets, held-out ones first, each beside what the new `part` makes of it."""
     if run.processes.is_main_process:
         contact_sheet(list(_cells(run, part)), COUNT).save(run.work / f"{stage}.png")
     run.processes.wait_for_everyone()
 
 
-def _cells(run: Run, part: str) -> Iterator[tuple[str, Map]]:
+def _cells(run: Run, part: Part) -> Iterator[tuple[str, Map]]:
     engine, side = run.engine(), run.config.size
     for entry in (run.held_out + run.sets)[:COUNT]:
         real = resize(Material.load(entry.folder).channels(), side, side)
-        if part == "vae":
-            made = engine.drafter.round_trip(real, ignore)
-        elif part == "unet_refiner":
+        if part == Part.VAE:
+            made = engine.drafter.round_trip(real)
+        elif part == Part.REFINER_UNET:
             draft = Material.from_channels(resize(real, side // 4, side // 4))
             made = engine.refine(draft, side, prompt=entry.caption).channels()
         else:
-            quality: Quality = "full" if part == "unet" else "draft"
-            recipe = Recipe(entry.caption, 0, quality, steps=BASE_STEPS if part == "unet" else None)
+            recipe = Recipe(entry.caption)
+            if part == Part.BASE_UNET:
+                recipe = Recipe(entry.caption, quality=Quality.FULL, steps=BASE_STEPS)
             made = engine.generate(recipe).channels()
-        yield entry.folder.name, preview.flat(real)
+        yield entry.name, preview.flat(real)
         yield part, preview.flat(made)

@@ -4,6 +4,7 @@ import torch
 from diffusers import DDIMScheduler
 from torch import Tensor
 
+from matsmith.contract.models import Part
 from matsmith.training.run import Run
 
 LAST_TIMESTEP = 999
@@ -16,7 +17,7 @@ class Schedule:
 
     @classmethod
     def of(cls, run: Run) -> "Schedule":
-        return cls(DDIMScheduler.from_pretrained(run.out / "scheduler"), run.device)
+        return cls(DDIMScheduler.from_pretrained(run.out / Part.SCHEDULER), run.device)
 
     def timesteps(self, count: int, skew: float) -> Tensor:
         """Stratified. The top 2% is the last timestep, where every draft begins."""

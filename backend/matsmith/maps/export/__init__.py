@@ -12,10 +12,10 @@ from matsmith.contract.presets import PRESETS, check_preset
 from matsmith.maps.adjusting import apply_levels, quarter_turns, turn
 from matsmith.maps.export.documents import Tile
 from matsmith.maps.export.layouts import LAYOUTS
-from matsmith.maps.material import Material
+from matsmith.maps.io.writing import encode_png
 from matsmith.maps.occlusion import ambient_occlusion
 from matsmith.maps.surface import Map
-from matsmith.maps.writing import encode_png
+from matsmith.maps.texture_set import TextureSet
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Export:
 
 
 def export(
-    material: Material,
+    material: TextureSet,
     preset: str,
     name: str,
     adjustments: Adjustments,
@@ -71,7 +71,7 @@ def export(
     return Export(files, lost)
 
 
-def _channel(material: Material, occlusion: Map, name: str) -> Map:
+def _channel(material: TextureSet, occlusion: Map, name: str) -> Map:
     match name:
         case "occlusion":
             return occlusion

@@ -1,0 +1,42 @@
+"""A job's inputs as stored pixels, held to the names that its recipe has for them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from PIL import Image
+
+from matsmith.contract.errors import InputError
+from matsmith.contract.recipe import Recipe, Role, image_hash
+from matsmith.maps.photos import decode_photo, photo_digest
+from matsmith.maps.texture_set import TextureSet
+
+Sources = Mapping[Role, TextureSet | bytes]
+"""Maps, or one picture's file."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    maps: dict[Role, TextureSet]
+    pictures: dict[Role, Image.Image]
+    names: dict[Role, str | None]
+
+
+def read_inputs(
+    recipe: Recipe, sources: Sources, needs: Collection[Role], takes: Collection[Role] = ()
+) -> Inputs:
+    if extra := sources.keys() - {*needs, *takes}:
+        raise InputError(f"The {recipe.operation} operation takes no {min(extra)}.")
+    if missing := {*needs, *(role for role in takes if role in recipe.inputs)} - sources.keys():
+        raise InputError(f"This recipe needs a {min(missing)}. Pass it too.")
+    inputs = Inputs({}, {}, {})
+    for role, source in sources.items():
+        if isinstance(source, TextureSet):
+            inputs.maps[role] = source.as_stored()
+            names = [inputs.maps[role].digest]
+        else:
+            inputs.pictures[role] = decode_photo(source)
+            names = [photo_digest(inputs.pictures[role]), image_hash(source)]
+        if recipe.inputs.get(role) not in (None, *names):
+            raise InputError(f"This is not the {role} that the recipe names.")
+        inputs.names[role] = names[0]
+    return inputs

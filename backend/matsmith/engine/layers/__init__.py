@@ -1,0 +1,1 @@
+"""The tuned modules and their kernels."""

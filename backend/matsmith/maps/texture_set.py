@@ -1,0 +1,128 @@
+"""Five maps and what is known about them."""
+
+import hashlib
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from matsmith.contract.models import Model
+from matsmith.contract.recipe import Recipe
+from matsmith.contract.record import MAPS, Record, Statistics
+from matsmith.maps import surface
+from matsmith.maps.channels import COLOUR, HEIGHT, METALLIC, NORMAL_XY, ROUGHNESS
+from matsmith.maps.colour import to_linear
+from matsmith.maps.surface import Map
+
+SAMPLED_SIDE = 512
+STORED_BITS = dict.fromkeys(MAPS, 8) | {"height": 16}
+
+Pixels = NDArray[Any]
+"""Unsigned, of 8 or 16 bits."""
+
+
+def to_pixels(plane: Map, bits: int) -> Pixels:
+    """One channel, clamped and rounded as a file holds it."""
+    depth = cv2.CV_8U if bits == 8 else cv2.CV_16U
+    return np.asarray(cv2.addWeighted(plane, 2**bits - 1, plane, 0, 0, dtype=depth))
+
+
+def from_pixels(pixels: Pixels) -> Map:
+    return pixels.astype(np.float32) / np.float32(np.iinfo(pixels.dtype.name).max)
+
+
+@dataclass(frozen=True, eq=False)
+class TextureSet:
+    """float32 maps in 0..1: H x W x 3 for base colour (sRGB) and normal (OpenGL), else H x W."""
+
+    basecolor: Map
+    normal: Map
+    height: Map
+    roughness: Map
+    metallic: Map
+    recipe: Recipe | None = None
+    fitted_depth: float | None = None
+    fitted_statistics: Statistics | None = None
+
+    @classmethod
+    def of(cls, maps: "TextureSet") -> Self:
+        return cls(*(getattr(maps, field.name) for field in fields(maps)))
+
+    @classmethod
+    def from_channels(cls, channels: Map, recipe: Recipe | None = None) -> Self:
+        """Split H x W x 8 decoded channels into maps, and level the normals."""
+        normals = surface.level(surface.normals_from_xy(channels[..., NORMAL_XY] * 2 - 1))
+        return cls(
+            basecolor=channels[..., COLOUR].copy(),
+            normal=normals * 0.5 + 0.5,
+            height=channels[..., HEIGHT].copy(),
+            roughness=channels[..., ROUGHNESS].copy(),
+            metallic=channels[..., METALLIC].copy(),
+            recipe=recipe,
+        )
+
+    def channels(self) -> Map:
+        """H x W x 8, in the autoencoder's order."""
+        return np.dstack(
+            [self.basecolor, self.normal[..., :2], self.height, self.roughness, self.metallic]
+        )
+
+    def picture(self) -> Image.Image:
+        """The base colour, as an image prompt."""
+        return Image.fromarray((self.basecolor * 255).astype(np.uint8))
+
+    def as_stored(self) -> Self:
+        """As saving and reading it would leave it. A job starts from this, so files replay it."""
+        rounded: dict[str, Any] = {}
+        for name, bits in STORED_BITS.items():
+            values = getattr(self, name)
+            pixels = to_pixels(values.reshape(len(values), -1), bits)
+            rounded[name] = from_pixels(pixels).reshape(values.shape)
+        rounded["normal"] = surface.complete_normal_map(rounded["normal"][..., :2])
+        return replace(self, **rounded, fitted_depth=self.depth, fitted_statistics=self.statistics)
+
+    @property
+    def model(self) -> Model | None:
+        return self.recipe.model if self.recipe else None
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.height.shape[1], self.height.shape[0]
+
+    @cached_property
+    def depth(self) -> float:
+        """The distance from height 0 to height 1, in tile widths."""
+        if self.fitted_depth is not None:
+            return self.fitted_depth
+        return surface.fit_depth(self.height, self.normal * 2 - 1)
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        if self.fitted_statistics:
+            return self.fitted_statistics
+        step = max(self.size) // SAMPLED_SIDE | 1  # Odd, so that it falls in with no grid.
+        colour = to_linear(self.basecolor[::step, ::step]).reshape(-1, 3).astype(np.float64)
+        roughness = np.percentile(self.roughness[::step, ::step], (1, 99))
+        return Statistics(tuple(colour.mean(axis=0).tolist()), tuple(roughness.tolist()))
+
+    @cached_property
+    def digest(self) -> str:
+        """How a recipe names these maps: the SHA-256 of their size and their stored pixels."""
+        digest = hashlib.sha256(repr(self.size).encode())
+        for name, bits in STORED_BITS.items():
+            values = self.normal[..., :2] if name == "normal" else getattr(self, name)
+            digest.update(to_pixels(values.reshape(len(values), -1), bits).data)
+        return digest.hexdigest()
+
+    @property
+    def midlevel(self) -> float:
+        return float(self.height.mean())
+
+    @property
+    def record(self) -> Record:
+        return Record(self.recipe, *self.size, self.depth, self.midlevel, self.statistics)

@@ -1,0 +1,1 @@
+"""One file for each network, or each way of teaching it."""

@@ -1,0 +1,111 @@
+"""Variants from pixels, on the starter."""
+
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from matsmith import Engine, Material, MatsmithError, Recipe
+from matsmith.contract.record import MAPS
+from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
+from matsmith.maps import tiling
+from matsmith.training.data import colours
+from tests.support.shared import shared
+
+WORDS = ["red", "green", "blue", "yellow", "white", "black"]
+
+
+def correlation(first, second):
+    return np.corrcoef(first.ravel(), second.ravel())[0, 1]
+
+
+def png(values):
+    Image.fromarray((values.clip(0, 1) * 255).astype(np.uint8)).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("strength", [0.5, 1.0])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("red brick wall", "green mossy bricks"),
+        ("oak planks", "blue planks"),
+        ("gravel", "white snow"),
+    ],
+)
+def test_restyle_keeps_the_layout_and_takes_the_new_colour(starter, old, new, strength):
+    parent = starter.generate(Recipe(old))
+    made = starter.generate(Recipe(new, 1, operation="restyle", strength=strength), parent=parent)
+    kept, mean = correlation(made.height, parent.height), made.basecolor.mean(axis=(0, 1))
+    print(f"restyle {old} at {strength}: {kept:.2f}")
+    assert 0.7 <= kept < 0.999
+    nearest = min(WORDS, key=lambda w: np.linalg.norm(colours.named(w) - colours.to_lab(mean)))
+    assert nearest == new.split()[0]
+    assert made.recipe.parent == parent.digest
+
+
+def test_more_like_this_moves_further_with_strength(starter):
+    parent = starter.generate(Recipe("cobblestone"))
+    recipes = (Recipe("cobblestone", 1, operation="vary", strength=s) for s in (0.0, 0.5, 1.0))
+    weak, middle, strong = (
+        correlation(starter.generate(recipe, parent=parent).height, parent.height)
+        for recipe in recipes
+    )
+    assert weak > 0.9 and weak > middle + 0.05 and middle > strong + 0.2
+
+
+@pytest.mark.parametrize("name", ["gravel", "grass", "brick"])
+def test_match_keeps_the_layout_evens_the_light_and_tiles(starter, name):
+    photo = Image.open(shared(f"materials/photos/{name}.png")).convert("RGB").resize((256, 256))
+    even = np.asarray(photo) / 255
+    lit = even * np.linspace(0.55, 1.1, 256)[None, :, None]
+    made = starter.generate(Recipe(operation="match"), image=png(lit))
+    inside = (slice(32, -32),) * 2
+    kept = correlation(made.basecolor[inside], even[inside])
+    print(f"match {name}: {kept:.2f}")
+    assert kept > 0.9
+    assert made.basecolor[:, :64].mean() == pytest.approx(made.basecolor[:, -64:].mean(), rel=0.06)
+    assert abs(correlation(made.height, made.basecolor[..., 1])) > 0.5 and made.depth > 0
+
+
+def test_matched_photos_have_no_seam_where_the_photos_do(starter):
+    photos = [Image.open(shared(f"materials/photos/{n}.png")) for n in ("gravel", "grass")]
+    crops = [
+        np.asarray(p)[n : n + 128, n : n + 128] / 255 for p in photos for n in range(0, 360, 45)
+    ]
+    made = [
+        starter.generate(Recipe(operation="match", size=(128, 128)), image=png(c)) for c in crops
+    ]
+    ratios = {role: seam_ratio([getattr(m, role) for m in made], 8) for role in MAPS}
+    print(ratios)
+    assert max(ratios.values()) <= MAX_SEAM_RATIO < seam_ratio(crops, 8)
+
+
+def test_courses_are_cut_to_whole_repeats_unless_they_are_whole():
+    def courses(count):
+        rows = np.arange(400, dtype=np.float32) * count / 400 % 1 > 0.2
+        return np.broadcast_to(rows[:, None, None] * np.float32(0.5), (400, 8, 3))
+
+    assert len(tiling.cut_to_repeats(courses(8))) == 400
+    repeats = len(tiling.cut_to_repeats(courses(8.5))) * 8.5 / 400
+    assert repeats == pytest.approx(round(repeats), abs=0.03)
+
+
+@pytest.mark.parametrize("quality", ["draft", "full"])
+def test_the_published_layout_restyles_a_set_from_elsewhere(miniature, quality):
+    parent = Material.from_channels(np.random.default_rng(0).random((64, 128, 8), np.float32))
+    recipe = Recipe("moss", quality=quality, steps=2, operation="restyle")
+    made = Engine(miniature, "cpu", decode="margin").generate(recipe, parent=parent)
+    assert made.size == (128, 64) and correlation(made.height, parent.height) > 0.7
+
+
+def test_a_missing_or_wrong_source_is_refused(starter):
+    parent = Material.from_channels(np.full((64, 64, 8), 0.5, np.float32))
+    for recipe, given, cause in (
+        (Recipe("a", operation="restyle"), None, "parent's maps"),
+        (Recipe("a", operation="match"), None, "needs a photo"),
+        (Recipe("a", operation="vary", parent="0" * 64), parent, "not the parent"),
+    ):
+        with pytest.raises(MatsmithError, match=cause):
+            starter.generate(recipe, parent=given)
