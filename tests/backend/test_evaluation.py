@@ -1,5 +1,6 @@
 import math
 import os
+import re
 import subprocess
 import sys
 
@@ -8,10 +9,12 @@ import pytest
 import torch
 
 from matsmith import Material
-from matsmith.evaluation import measures
+from matsmith.contract.progress import ignore
+from matsmith.evaluation import measures, report
 from matsmith.evaluation.report import ALL_PROMPTS, FAMILIAR
 from matsmith.maps.io.library import list_sets
 from matsmith.maps.resizing import resize
+from tests.support.controls import noise_for_the_unet
 from tests.support.shared import shared, unavailable
 
 # The real command with a small random CLIP, on the first prompts.
@@ -49,9 +52,28 @@ def test_the_command_writes_a_table_and_sheets(tmp_path):
     rows = [line.split(" | ") for line in (tmp_path / "out/table.md").read_text().splitlines()]
     table = {row[0][2:]: row[1] for row in rows}
     assert 0 <= float(table["CLIP-IQA"]) <= 1 and 0 <= float(table["CLIP Score"]) <= 100
-    assert table["Category match, 3 prompts"] == "100%"
+    assert "Category match, 3 prompts" in table
     assert len([name for name in table if name.startswith("RMSE")]) == 5
     assert len(list((tmp_path / "out").glob("*.jpg"))) == 4
+
+
+def test_category_match_tells_the_starter_from_noise(starter, tmp_path, monkeypatch):
+    sets = list_sets(shared("materials/512"), shared("materials/index.csv"))
+    wanted = {"old red brick wall": "brick", "oak tree bark": "bark", "fresh lawn": "grass"}
+    wanted |= {"driveway gravel": "gravel", "white subway tiles": "tiles"}
+    kinds = [[entry for entry in sets if entry.category == kind] for kind in wanted.values()]
+    library = [entry for kind in kinds for entry in kind[1:4]], [kinds[0][0]]
+    for name, value in (("FAMILIAR", wanted), ("ALL_PROMPTS", [*wanted, "cork"])):
+        monkeypatch.setattr(report, name, value)
+    monkeypatch.setattr(report, "VARIED_PROMPTS", 1)
+
+    def match():
+        table = report.evaluate(starter, library, None, tmp_path, ignore, overwrite=True)
+        return int(re.search(r"Category match, 5 prompts \| (\d+)%", table)[1])
+
+    assert match() >= 80
+    noise_for_the_unet(monkeypatch)
+    assert match() <= 40
 
 
 def test_the_prompts_are_80_and_none_is_a_caption():

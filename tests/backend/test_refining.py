@@ -22,6 +22,7 @@ from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
 from matsmith.evaluation.spectra import spectrum_gap
 from matsmith.maps import enlarging, surface
 from matsmith.maps.resizing import resize
+from tests.support.controls import noise_for_the_unet
 from tests.support.oracle import load_case, psnr
 from tests.support.shared import shared
 
@@ -223,6 +224,21 @@ def test_detail_is_nearer_to_a_held_out_set_than_lanczos_is(starter):
     ours = starter.refine(small, 1024, prompt="dark soil with dead leaves").channels()
     gaps = [spectrum_gap(x[..., :5], real[..., :5], 128) for x in (ours, lanczos(small.channels()))]
     assert gaps[0] < gaps[1] - 1
+
+
+@pytest.mark.parametrize("name", ["acg_ground023", "acg_rock026", "acg_tiles036"])
+def test_the_unet_restores_what_a_held_out_set_lost_and_noise_does_not(starter, monkeypatch, name):
+    real = resize(Material.load(shared(f"materials/1024/{name}")).channels(), 512, 512)
+    small = Material.from_channels(resize(real, 128, 128))
+    plain = starter.refine(small, 512, detail=0).channels()
+
+    def restored():
+        added = starter.refine(small, 512, prompt="rock").channels() - plain
+        return np.corrcoef(added[..., :5].ravel(), (real - plain)[..., :5].ravel())[0, 1]
+
+    assert restored() > 0.15
+    noise_for_the_unet(monkeypatch)
+    assert restored() < 0.1
 
 
 def test_a_checkpoints_own_refiner_is_used(draft, tmp_path):
