@@ -85,15 +85,26 @@ class Engine:
         detail: float | None = None,
         prompt: str | None = None,
         seed: int | None = None,
+        refiner: str | None = None,
+        surface: str | None = None,
+        grain: float | None = None,
         progress: Listener = ignore,
     ) -> Material:
         """The same material at a larger size: its longer side, or its width and height.
 
         `detail` runs from 0, a plain resize, to 1. The prompt and the seed default to those that
-        made the material. Without a prompt, the base colour itself tells the model what it sees.
+        made the material. Without a prompt, the maps themselves tell the networks what they see.
         """
         recipe = refining(
-            material.recipe, material.size, size, detail=detail, prompt=prompt, seed=seed
+            material.recipe,
+            material.size,
+            size,
+            detail=detail,
+            prompt=prompt,
+            seed=seed,
+            refiner=refiner,
+            surface=surface,
+            grain=grain,
         )
         return next(self.run(recipe, {Role.DRAFT: material}, progress=progress))
 
@@ -119,6 +130,14 @@ class Engine:
         """About how many seconds that recipe takes to enlarge the draft on this device."""
         with reporting(progress):
             return self.baker.estimate(draft, recipe)
+
+    def crop(
+        self, recipe: Recipe, draft: TextureSet, side: int = 256, progress: Listener = ignore
+    ) -> tuple[Material, list[str]]:
+        """The middle of that bake at 100%, by the detail network alone, and its surfaces."""
+        with reporting(progress):
+            maps, surfaces = self.baker.crop(draft.as_stored(), recipe, side)
+        return Material.of(maps), surfaces
 
     def _run(self, recipe: Recipe, sources: Sources, count: int) -> Iterator[Material]:
         variants = recipe.variants(count)

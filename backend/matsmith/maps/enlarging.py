@@ -8,10 +8,13 @@ import numpy as np
 from matsmith.contract.recipe import Size
 from matsmith.maps.channels import HEIGHT
 from matsmith.maps.resizing import resample
+from matsmith.maps.sketching import blur
 from matsmith.maps.surface import Map
+from matsmith.maps.texture_set import TextureSet
 
 MAX_STAGE_RATIO = 4
 ROUNDS = 3
+FAITHFUL = 10 ** (-40 / 20)  # The RMS error, 40 dB, within which a draft needs no restoring.
 
 
 def stages(draft: Sequence[int], size: Size) -> list[Size]:
@@ -52,6 +55,35 @@ def add_detail(
             plane = plane * shrink + enlarge(low[..., None], size)[0] * (1 - shrink)
         result[number] = back_project(plane, low)
     return np.moveaxis(result, 0, 2)
+
+
+def resized(maps: TextureSet, size: Size) -> TextureSet:
+    """With no new detail. An enlargement averages back down to the maps."""
+    result = TextureSet.empty(*size)
+    for plane, source in zip(result.planes(), maps.planes(), strict=True):
+        plane[:] = resample(source, *size)
+        if plane.size > source.size:
+            plane[:] = back_project(plane, source)
+    return result
+
+
+def restore(maps: TextureSet, draft: TextureSet) -> None:
+    """Back-project, in place, each channel that has strayed from the draft."""
+    for plane, source in zip(maps.planes(), draft.planes(), strict=True):
+        if np.square(resample(plane, *draft.size) - source).mean() > FAITHFUL**2:
+            plane[:] = back_project(plane, source)
+
+
+def without_terraces(height: Map) -> Map:
+    """An 8-bit height, smoothed as far as its rounding allows. Any other is left as it is."""
+    levels = height * 255
+    if np.abs(levels[::7] - levels[::7].round()).max() > 1e-3:
+        return height
+    smooth = height[..., None]
+    for pixels in (8, 4, 2, 1):
+        moved = blur(smooth, pixels / height.shape[1])[..., 0] - height
+        smooth = (height + moved.clip(-0.5 / 255, 0.5 / 255))[..., None]
+    return smooth[..., 0].clip(0, 1)
 
 
 def back_project(plane: Map, draft: Map, rounds: int = ROUNDS) -> Map:

@@ -14,6 +14,7 @@ Map = NDArray[np.floating[Any]]
 # Keeps slopes finite where a normal lies almost in the surface (84 degrees).
 MIN_Z = 0.1
 ROUNDED_UNIT = 1.02  # The squared length that 8-bit rounding can give a unit vector.
+BAND = 16
 # Or the few near-vertical normals in a joint would decide the depth of a whole wall.
 MAX_FITTED_SLOPE = 1.5
 
@@ -32,11 +33,20 @@ def complete_normal_map(xy: Map) -> Map:
 
     So reading a saved map changes none of its stored values.
     """
-    signed = xy * 2 - 1
-    normals = normals_from_xy(signed) * 0.5 + 0.5
-    possible = np.square(signed).sum(axis=-1, keepdims=True) <= ROUNDED_UNIT
-    np.copyto(normals[..., :2], xy, where=possible)
-    return normals
+    normal = np.empty((*xy.shape[:2], 3), np.float32)
+    normal[..., :2] = xy
+    fill_in_blue(normal)
+    return normal
+
+
+def fill_in_blue(normal: Map) -> None:
+    """In place, in bands that stay in the cache."""
+    for top in range(0, len(normal), BAND):
+        band = normal[top : top + BAND]
+        quarter = np.square(band[..., 0] - 0.5) + np.square(band[..., 1] - 0.5)
+        band[..., 2] = np.sqrt(np.maximum(0.25 - quarter, 0)) + 0.5
+        if (steep := quarter > ROUNDED_UNIT / 4).any():
+            band[steep] = normals_from_xy(band[steep] * 2 - 1) * 0.5 + 0.5
 
 
 def slopes(normals: Map) -> tuple[Map, Map]:

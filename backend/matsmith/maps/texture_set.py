@@ -65,11 +65,21 @@ class TextureSet:
             recipe=recipe,
         )
 
+    @classmethod
+    def empty(cls, width: int, height: int) -> Self:
+        """For `planes` to be filled in. Each channel is contiguous."""
+        colour, normal = (np.moveaxis(np.empty((3, height, width), np.float32), 0, 2) for _ in "cn")
+        relief, roughness, metallic = np.empty((3, height, width), np.float32)
+        return cls(colour, normal, relief, roughness, metallic)
+
+    def planes(self) -> list[Map]:
+        """Views of the eight channels, in the autoencoder's order."""
+        vectors = [*np.moveaxis(self.basecolor, 2, 0), *np.moveaxis(self.normal, 2, 0)[:2]]
+        return [*vectors, self.height, self.roughness, self.metallic]
+
     def channels(self) -> Map:
         """H x W x 8, in the autoencoder's order."""
-        return np.dstack(
-            [self.basecolor, self.normal[..., :2], self.height, self.roughness, self.metallic]
-        )
+        return np.dstack(self.planes())
 
     def picture(self) -> Image.Image:
         """The base colour, as an image prompt."""

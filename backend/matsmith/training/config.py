@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from matsmith.contract.errors import InputError
+from matsmith.contract.surfaces import Surface
 from matsmith.engine.models.description import SamplingDefaults
 
 SHIPPED = {file.stem: file for file in sorted(Path(__file__).with_name("configs").glob("*.toml"))}
@@ -72,6 +73,18 @@ class Refiner:
 
 
 @dataclass(frozen=True)
+class Detail:
+    inherit: bool
+    held_out: list[str]
+    edges: list[str]
+    surfaces: dict[str, Surface]
+
+    def __post_init__(self) -> None:
+        if unknown := {each.joints for each in self.surfaces.values()} - {None, *self.surfaces}:
+            raise ValueError(f"there is no surface {unknown.pop()!r} for joints")
+
+
+@dataclass(frozen=True)
 class Weights:
     pixel: float
     absolute: float
@@ -108,6 +121,7 @@ class Config:
     sampling: Sampling
     polish: Polish
     refiner: Refiner
+    detail: Detail
     weights: Weights
     defaults: SamplingDefaults
     schedule: dict[str, Any]
@@ -122,6 +136,7 @@ TABLES = {
     "sampling": Sampling,
     "polish": Polish,
     "refiner": Refiner,
+    "detail": Detail,
     "weights": Weights,
     "habits": SamplingDefaults,
 }
@@ -132,6 +147,8 @@ def read_config(name: str | Path) -> Config:
     try:
         fields = _read(name)
         stages = {key: Stage(**stage) for key, stage in fields.pop("stages").items()}
+        surfaces = fields["detail"]["surfaces"]
+        surfaces.update({name: Surface(**table) for name, table in surfaces.items()})
         tables = {key: kind(**fields.pop(key)) for key, kind in TABLES.items()}
         config = Config(**fields, defaults=tables.pop("habits"), **tables, stages=stages)
         if unknown := stages.keys() - _read("starter")["stages"].keys():

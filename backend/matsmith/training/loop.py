@@ -28,7 +28,7 @@ Loss = Callable[[int, float], dict[str, Tensor]]
 class Optimiser:
     """AdamW, or with `muon` that on the matrices and convolutions and AdamW on the rest."""
 
-    def __init__(self, network: nn.Module, rate: float, *, muon: bool) -> None:
+    def __init__(self, network: nn.Module, rate: float, *, muon: bool, momentum: float) -> None:
         tables = {m.weight for m in network.modules() if isinstance(m, nn.Embedding)}
         self.parameters = [p for p in network.parameters() if p.requires_grad]
         # A critic's gradients are clipped apart, or they would set the generator's step.
@@ -43,7 +43,9 @@ class Optimiser:
         rest = [p for p in self.parameters if p not in self.matrices]
         self.rate = rate
         self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.AdamW([{"params": rest}], betas=(0.9, 0.99), weight_decay=0, fused=True)
+            torch.optim.AdamW(
+                [{"params": rest}], betas=(momentum, 0.99), weight_decay=0, fused=True
+            )
         ]
         if muon:
             matrices = list(self.matrices.values())
@@ -88,14 +90,25 @@ def _follow_upstream(run: Run, name: str) -> None:
         lineage.note(run.work, name, key)
 
 
-def fit(run: Run, name: str, network: nn.Module, loss: Loss, stage: Stage | None = None) -> None:
+def fit(
+    run: Run,
+    name: str,
+    network: nn.Module,
+    loss: Loss,
+    stage: Stage | None = None,
+    *,
+    momentum: float = 0.9,
+    muon: bool = True,
+) -> None:
     """Minimise `loss`, which draws its batch from torch's global generator.
 
     Each step seeds that generator, so a resumed run ends on the same weights as an unbroken one.
+    Muon is used where both the stage and the config allow it.
     """
     stage = stage or run.config.stages[name]
     network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = Optimiser(network, stage.rate, muon=run.config.optimiser == "muon")
+    muon = muon and run.config.optimiser == "muon"
+    optimiser = Optimiser(network, stage.rate, muon=muon, momentum=momentum)
     start, rank, count = 0, run.processes.process_index, run.processes.num_processes
     with run.processes.main_process_first():
         _follow_upstream(run, name)
@@ -136,6 +149,7 @@ def fit(run: Run, name: str, network: nn.Module, loss: Loss, stage: Stage | None
             logged, used = now, time.process_time()
         if now - stored >= SAVE_SECONDS or done == stage.steps:
             weights = {k: p.detach() for k, p in network.named_parameters() if p.requires_grad}
+            weights |= dict(network.named_buffers())
             states = [part.state_dict() for part in optimiser.parts]
             run.save({"network": weights, "optimiser": states, "step": done}, saved.name)
             stored = time.monotonic()

@@ -24,6 +24,7 @@ from matsmith.training.samples import write_sheet
 from matsmith.training.stages import autoencoder, encoders
 from matsmith.training.stages.adversarial import train_adversarial
 from matsmith.training.stages.consistency import train_consistency
+from matsmith.training.stages.detail import train_detail
 from matsmith.training.stages.diffusion import train_diffusion
 from matsmith.training.stages.finetune import train_finetune, train_redistil
 from matsmith.training.stages.polish import train_polish
@@ -37,6 +38,8 @@ class Step:
     """Paths in the run's folder."""
     shows: Part | None = None
     """The part whose samples go on the stage's sheet."""
+    on_request: bool = False
+    """Whether it runs only when it is named."""
 
 
 ENCODED = (Part.VAE, Part.TEXT_ENCODER)
@@ -53,6 +56,7 @@ STAGES = {
     "refiner": Step(train_refiner, ENCODED, Part.REFINER_UNET),
     "finetune": Step(train_finetune, (), Part.BASE_UNET),
     "redistil": Step(train_redistil, ("training/finetune.pt",), Part.LCM_UNET),
+    "detail": Step(train_detail, (), Part.DETAIL, on_request=True),
 }
 CLIP_PARTS = {
     Part.TEXT_ENCODER: transformers.CLIPTextModelWithProjection,
@@ -76,7 +80,8 @@ def train_checkpoint(
     if unknown := sorted(set(only or ()) - STAGES.keys()):
         raise InputError(f"There is no stage {unknown[0]!r}. The stages are {', '.join(STAGES)}.")
     settings, textures = read_config(config), textures or Textures()
-    names = [n for n in STAGES if settings.stages[n].steps and (not only or n in only)]
+    wanted = only or [name for name, step in STAGES.items() if not step.on_request]
+    names = [name for name in STAGES if settings.stages[name].steps and name in wanted]
     if idle := sorted(set(only or ()) - set(names)):
         raise InputError(f"The config gives the {idle[0]} stage no steps.")
     _check(settings, names, base, textures)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from matsmith.contract.models import Part, Quality
-from matsmith.contract.recipe import Recipe
+from matsmith.contract.recipe import Recipe, Refiner
 from matsmith.maps import preview
 from matsmith.maps.material import Material
 from matsmith.maps.resizing import resize
@@ -13,6 +13,7 @@ from matsmith.training.run import Run
 
 COUNT = 4
 BASE_STEPS = 12
+REFINERS = {Part.REFINER_UNET: Refiner.DIFFUSION, Part.DETAIL: Refiner.DETAIL}
 
 
 def write_sheet(run: Run, stage: str, part: Part) -> None:
@@ -28,9 +29,11 @@ def _cells(run: Run, part: Part) -> Iterator[tuple[str, Map]]:
         real = resize(Material.load(entry.folder).channels(), side, side)
         if part == Part.VAE:
             made = engine.drafter.round_trip(real)
-        elif part == Part.REFINER_UNET:
+        elif part in REFINERS:
             draft = Material.from_channels(resize(real, side // 4, side // 4))
-            made = engine.refine(draft, side, prompt=entry.caption).channels()
+            made = engine.refine(
+                draft, side, prompt=entry.caption, refiner=REFINERS[part]
+            ).channels()
         else:
             recipe = Recipe(entry.caption)
             if part == Part.BASE_UNET:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from matsmith.contract.models import Part, Sampler
+from matsmith.contract.recipe import Refiner
 
 DEFAULTS_FILE = "matsmith.json"
 DIFFUSERS_WEIGHTS, TRANSFORMERS_WEIGHTS = "diffusion_pytorch_model.safetensors", "model.safetensors"
@@ -42,6 +43,8 @@ class SamplingDefaults:
     """The share of the schedule's noise that its refiner was trained with."""
     polished: bool = False
     """Whether the few-step UNet has passed its teacher, so that distilling would set it back."""
+    refiner: str = Refiner.BOTH
+    """The default of a bake: `detail` where its diffusion refiner makes the result no better."""
 
     def __post_init__(self) -> None:
         if not (
@@ -51,6 +54,7 @@ class SamplingDefaults:
             and 0 <= self.refiner_noise <= 1
             and self.negative in ("black image", "empty text")
             and self.decode in ("auto", "circular", "margin")
+            and self.refiner in tuple(Refiner)
         ):
             raise ValueError(f"a value is out of range in {self}")
 

@@ -1,53 +1,127 @@
 """A bake: which refiner takes a draft how far."""
 
 from dataclasses import replace
+from functools import cached_property
 
-from matsmith.contract.recipe import DEFAULT_DETAIL, Recipe
+import numpy as np
+
+from matsmith.contract.models import Part
+from matsmith.contract.recipe import DEFAULT_DETAIL, DEFAULT_GRAIN, Recipe, Refiner, Size
+from matsmith.contract.surfaces import BUNDLED_FOLDER
 from matsmith.engine.drafting import Drafter
+from matsmith.engine.models.checkpoint import Checkpoint
+from matsmith.engine.refining.choosing import Region
+from matsmith.engine.refining.detail import Brief, DetailRefiner
 from matsmith.engine.refining.diffusion import DiffusionRefiner
+from matsmith.engine.refining.features import is_soft
 from matsmith.maps import enlarging, surface
-from matsmith.maps.channels import COLOUR, HEIGHT, METALLIC, NORMAL_XY, ROUGHNESS
+from matsmith.maps.resizing import resize
 from matsmith.maps.texture_set import TextureSet
+
+MAX_DOUBLED_SIDE = 1023  # Larger maps already have the scales that a diffusion model knows.
+CHOOSING_SIDE = 512
 
 
 class Baker:
     def __init__(self, drafter: Drafter) -> None:
         self.drafter, self.networks = drafter, drafter.networks
+        self.checkpoint = drafter.checkpoint
 
     def settle(self, draft: TextureSet, recipe: Recipe) -> Recipe:
-        return replace(recipe, detail=DEFAULT_DETAIL if recipe.detail is None else recipe.detail)
+        """With the defaults written out, and a surface that does not exist refused."""
+        if recipe.detail == 0:
+            return replace(recipe, refiner=None, surface=None, grain=None)
+        refiner = recipe.refiner
+        if refiner is None:
+            large = max(draft.size) > MAX_DOUBLED_SIDE
+            refiner = Refiner.DETAIL if large else self.checkpoint.defaults.refiner
+        recipe = replace(recipe, refiner=refiner, detail=recipe.detail or DEFAULT_DETAIL)
+        if refiner == Refiner.DIFFUSION:
+            return replace(recipe, surface=None, grain=None)
+        return replace(
+            recipe,
+            surface=recipe.surface and self.detail.catalogue.named(recipe.surface),
+            grain=DEFAULT_GRAIN if recipe.grain is None else recipe.grain,
+        )
 
     def uses_model(self, recipe: Recipe) -> bool:
-        return bool(recipe.detail)
+        if recipe.refiner == Refiner.DETAIL:
+            return self.checkpoint.has(Part.DETAIL)
+        return recipe.refiner is not None
 
     def bake(self, draft: TextureSet, recipe: Recipe) -> TextureSet:
         """It has the draft's depth and statistics, so that it takes adjustments in the same way."""
-        size, detail, low = recipe.size, recipe.detail, draft.channels()
-        assert size
-        if detail:
-            channels = self.networks.finite(
-                lambda: self._diffusion(draft, recipe).refine(low, size, detail, recipe.seed)
-            )
-        else:
-            channels = enlarging.add_detail(low, enlarging.enlarge(low, size), size, 1)
-        return TextureSet(
-            channels[..., COLOUR],
-            surface.complete_normal_map(channels[..., NORMAL_XY]),
-            channels[..., HEIGHT],
-            channels[..., ROUGHNESS],
-            channels[..., METALLIC],
-            recipe=recipe,
-            fitted_depth=draft.depth,
-            fitted_statistics=draft.statistics,
+        assert recipe.size
+        maps = start = replace(draft, height=enlarging.without_terraces(draft.height))
+        if size := _diffused_size(draft.size, recipe):
+            maps = self.networks.finite(lambda: self._diffuse(start, recipe, size))
+        if recipe.refiner is None:
+            maps = enlarging.resized(start, recipe.size)
+        elif maps.size != recipe.size:
+            maps = self.detail.refine(maps, self._brief(start, recipe, diffused=bool(size)))
+        surface.fill_in_blue(maps.normal)
+        return replace(
+            maps, recipe=recipe, fitted_depth=draft.depth, fitted_statistics=draft.statistics
         )
+
+    def crop(self, draft: TextureSet, recipe: Recipe, side: int) -> tuple[TextureSet, list[str]]:
+        recipe = self.settle(draft, replace(recipe, refiner=Refiner.DETAIL, detail=None))
+        start = replace(draft, height=enlarging.without_terraces(draft.height))
+        brief = self._brief(start, recipe, diffused=False)
+        maps = self.detail.refine(start, brief, window=side)
+        surface.fill_in_blue(maps.normal)
+        return maps, [region.surface for region in brief.regions]
 
     def estimate(self, draft: TextureSet, recipe: Recipe) -> float:
         assert recipe.size
-        rate = self.networks.finite(lambda: self._diffusion(draft, recipe).seconds_per_pixel())
-        return rate * recipe.size[0] * recipe.size[1]
+        recipe, seconds = self.settle(draft, recipe), 0.0
+        if size := _diffused_size(draft.size, recipe):
+            rate = self.networks.finite(lambda: self._diffusion(draft, recipe).seconds_per_pixel())
+            seconds = rate * size[0] * size[1]
+        if recipe.refiner and size != recipe.size:
+            seconds += self.detail.estimate(size or draft.size, recipe.size)
+        return seconds
+
+    @cached_property
+    def detail(self) -> DetailRefiner:
+        own = self.checkpoint.has(Part.DETAIL)
+        checkpoint = self.checkpoint if own else Checkpoint(str(BUNDLED_FOLDER))
+        return DetailRefiner(checkpoint, self.networks.device, self.networks.dtype)
+
+    def _brief(self, draft: TextureSet, recipe: Recipe, *, diffused: bool) -> Brief:
+        assert recipe.size and recipe.grain is not None
+        soft = is_soft(draft)
+        # A soft draft's finest octave is drawn anew, so it holds the bake at half its size.
+        width, height = draft.size
+        held = enlarging.resized(draft, (width // 2, height // 2)) if soft else draft
+        regions = self._regions(draft, recipe)
+        return Brief(
+            recipe.size, regions, recipe.grain, recipe.seed, draft.depth, soft or diffused, held
+        )
+
+    def _regions(self, draft: TextureSet, recipe: Recipe) -> list[Region]:
+        shrink = min(CHOOSING_SIDE / max(draft.size), 1)
+        width, height = (max(round(side * shrink), 1) for side in draft.size)
+        channels = np.dstack([resize(plane, width, height) for plane in draft.planes()])
+        return self.detail.catalogue.regions(channels, recipe.prompt, recipe.surface)
+
+    def _diffuse(self, draft: TextureSet, recipe: Recipe, size: Size) -> TextureSet:
+        assert recipe.detail
+        refiner, maps = self._diffusion(draft, recipe), TextureSet.empty(*size)
+        channels = refiner.refine(draft.channels(), size, recipe.detail, recipe.seed)
+        for number, plane in enumerate(maps.planes()):
+            plane[:] = channels[..., number]
+        return maps
 
     def _diffusion(self, draft: TextureSet, recipe: Recipe) -> DiffusionRefiner:
         text = bool(recipe.prompt.strip())
         picture = None if text else draft.picture()
         condition = self.networks.conditioner.positive(recipe.prompt, picture)
         return DiffusionRefiner(self.networks, condition, self.drafter.spare_channels(text=text))
+
+
+def _diffused_size(draft: Size, recipe: Recipe) -> Size | None:
+    assert recipe.size
+    if recipe.refiner == Refiner.BOTH:
+        return min(2 * draft[0], recipe.size[0]), min(2 * draft[1], recipe.size[1])
+    return recipe.size if recipe.refiner == Refiner.DIFFUSION else None

@@ -192,3 +192,17 @@ def rhythm(output: Tensor, real: Tensor) -> Tensor:
         for x in (output, real)
     )
     return ((ours - theirs).norm(dim=1) / (theirs.norm(dim=1) + 0.01)).mean()
+
+
+def local_spectra(output: Tensor, real: Tensor) -> Tensor:
+    """The distance between log power spectra of 16-pixel windows: each one's, and their mean's."""
+    taper = torch.hann_window(18, periodic=False, device=real.device)[1:-1]
+
+    def power(x: Tensor) -> Tensor:
+        windows = x.unfold(2, 16, 16).unfold(3, 16, 16) * (taper[:, None] * taper)
+        spectrum = torch.fft.rfft2(windows.flatten(2, 3), norm="ortho")
+        return spectrum.real.square() + spectrum.imag.square() + 5e-4
+
+    ours, theirs = power(output), power(real)
+    each = (ours / theirs).log().abs().mean()
+    return each / 2 + (ours.mean(dim=2) / theirs.mean(dim=2)).log().abs().mean()

@@ -1,0 +1,94 @@
+"""Which surface to draw where, from the prompt and the maps."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from matsmith.contract.errors import InputError
+from matsmith.contract.surfaces import Surface
+from matsmith.maps import traits
+from matsmith.maps.surface import Map
+
+# A hint counts 1. What follows "with" or "and" is a part of the material, and not the whole.
+WORD, LAST_WORD, ASIDE = 2.5, 0.3, 0.3
+LIKENESS = 0.3  # For each unit of distance between traits.
+ASIDES = re.compile(r"\b(?:with|and|on|in|over|between|revealing)\b|,")
+
+
+@dataclass(frozen=True)
+class Region:
+    surface: str
+    share: Map
+    """H x W. The shares of a material's regions add up to 1."""
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    surfaces: Mapping[str, Surface]
+    examples: Mapping[str, Map]
+    """For each surface, a row of traits for each scan that is known to have it, its own first."""
+
+    def regions(self, channels: Map, prompt: str, wanted: str | None) -> list[Region]:
+        """The main surface first."""
+        scores = self.scores(prompt)
+        main = self.named(wanted) if wanted else self.choose(channels, prompt)
+        rest, regions = np.ones(channels.shape[:2], np.float32), []
+        parts = [
+            (name, traits.patches(channels, self.examples[name][0, traits.LAB]))
+            for name in self._covers(scores)
+            if name != main and not wanted
+        ][:1]
+        if joints := self.surfaces[main].joints:
+            parts.append((joints, traits.joints(channels)))
+        for name, share in parts:
+            if share is not None:
+                regions.append(Region(name, rest * share))
+                rest = rest * (1 - share)
+        return [Region(main, rest), *regions]
+
+    def choose(self, channels: Map, prompt: str) -> str:
+        """The words decide, and the maps settle what they leave open."""
+        scores, own = self.scores(prompt), traits.traits(channels)
+        bare = {name: score for name, score in scores.items() if not self.surfaces[name].covers}
+        distances = {
+            name: float(np.linalg.norm(rows - own, axis=1).min())
+            for name, rows in self.examples.items()
+        }
+        if bare and max(bare.values()) >= WORD and self._is_patchy(channels, scores):
+            scores = bare
+        return max(scores or distances, key=lambda n: scores.get(n, 0) - LIKENESS * distances[n])
+
+    def scores(self, prompt: str) -> dict[str, float]:
+        """For the surfaces that the prompt speaks for."""
+        head, *asides = (_words(part) for part in ASIDES.split(prompt.casefold()))
+        aside, scores = {word for words in asides for word in words}, {}
+        for name, surface in self.surfaces.items():
+            words, hints = set(_words(surface.words)), set(_words(surface.hints))
+            places = [number for number, word in enumerate(head) if word in words]
+            score = WORD + LAST_WORD * max(places) / len(head) if places else 0
+            score = (score or WORD * ASIDE * bool(words & aside)) + len(hints.intersection(head))
+            if score:
+                scores[name] = score
+        # An adjective alone, such as "old", is no reason to rule the other surfaces out.
+        named = any(set(_words(self.surfaces[n].words)) & {*head, *aside} for n in scores)
+        return scores if named or not scores else dict.fromkeys(self.surfaces, 0.0) | scores
+
+    def _covers(self, scores: dict[str, float]) -> list[str]:
+        return [name for name, score in scores.items() if score and self.surfaces[name].covers]
+
+    def _is_patchy(self, channels: Map, scores: dict[str, float]) -> bool:
+        colours = (self.examples[name][0, traits.LAB] for name in self._covers(scores))
+        return any(traits.patches(channels, colour) is not None for colour in colours)
+
+    def named(self, wanted: str) -> str:
+        for name in self.surfaces:
+            if _words(name) == _words(wanted):
+                return name
+        known = ", ".join(sorted(self.surfaces))
+        raise InputError(f"There is no surface {wanted!r}. The surfaces are {known}.")
+
+
+def _words(text: str) -> list[str]:
+    return [word.removesuffix("s") for word in re.findall(r"[^\W_]+", text.casefold())]

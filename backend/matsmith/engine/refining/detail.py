@@ -1,0 +1,128 @@
+"""Enlarging with the detail network, in passes of two octaves."""
+
+import itertools
+import math
+import time
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+
+from matsmith.contract.models import Part
+from matsmith.contract.progress import Progress
+from matsmith.contract.recipe import Size
+from matsmith.contract.surfaces import Surface
+from matsmith.engine.devices import pick_precision
+from matsmith.engine.models.checkpoint import Checkpoint
+from matsmith.engine.refining.choosing import Catalogue, Region
+from matsmith.engine.refining.network import FACTOR, DetailNetwork
+from matsmith.engine.refining.passes import Layer, Pass
+from matsmith.engine.reporting import report
+from matsmith.maps import enlarging
+from matsmith.maps.texture_set import TextureSet
+
+TILE = 128  # In the input's pixels.
+MAX_COARSE_SIDE = 384  # Of a pass's input.
+
+
+@dataclass(frozen=True)
+class Brief:
+    size: Size
+    regions: list[Region]
+    grain: float
+    seed: int
+    depth: float
+    soft: bool
+    """Whether the first pass draws its input's finest octave anew."""
+    held: TextureSet
+    """What the result has to average down to."""
+
+
+class DetailRefiner:
+    @torch.inference_mode(False)
+    def __init__(self, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> None:
+        network = checkpoint.load(DetailNetwork, Part.DETAIL)
+        with checkpoint.reading(Part.DETAIL):
+            surfaces = {n: Surface(**each) for n, each in sorted(network.config.surfaces.items())}
+        traits, owners = network.traits.numpy(), network.owners.numpy()
+        self.catalogue = Catalogue(
+            surfaces, {s: traits[owners == n] for n, s in enumerate(surfaces)}
+        )
+        self._scales = network.scales.to(device, copy=True)
+        if device.type == "cpu" and pick_precision(device) == torch.float32:
+            dtype = torch.float32  # Such a CPU only emulates the others.
+        self.network = torch.nn.Module.to(network, device, dtype, memory_format=torch.channels_last)
+
+    @torch.inference_mode()
+    def refine(self, maps: TextureSet, brief: Brief, window: int | None = None) -> TextureSet:
+        """With a `window`, only the square of that side in the middle. Blue is not filled in."""
+        sizes = pass_sizes(maps.size, brief.size)
+        done, total, start = 0, sum(map(math.prod, [maps.size, *sizes[:-1]])), time.monotonic()
+        generator = torch.Generator().manual_seed(brief.seed)
+        for number, size in enumerate(sizes):
+            report(Progress("Adding detail", done, total))
+            soft = brief.soft and number == 0
+            layers = [self._layer(region, maps.size, brief.grain, soft) for region in brief.regions]
+            drawing = Pass(self.network, maps, layers, size, brief.depth, generator, soft=soft)
+            if window and size == brief.size:
+                return drawing.middle(window)
+            tiles = list(itertools.product(*map(_spans, maps.size)))
+            maps = TextureSet.empty(*drawing.size)
+            for columns, rows in tiles:
+                drawing.draw(columns, rows, maps)
+                done += len(columns) * len(rows)
+                left = (time.monotonic() - start) * (total - done) / done
+                report(Progress("Adding detail", done, total, left))
+            del drawing
+            maps = _fitted(maps, size)
+            enlarging.restore(maps, brief.held)
+        return maps
+
+    def estimate(self, start: Size, size: Size) -> float:
+        """From timing one tile."""
+        maps, side = TextureSet.empty(TILE, TILE), FACTOR * TILE
+        for plane in maps.planes():
+            plane.fill(0.5)
+        grainy = min(self.catalogue.surfaces, key=lambda name: self.catalogue.surfaces[name].clean)
+        brief = Brief((side, side), [Region(grainy, maps.height * 2)], 1, 0, 0.01, False, maps)
+        for _warm in (False, True):
+            began = time.perf_counter()
+            self.refine(maps, brief)
+        pixels = sum(map(math.prod, [start, *pass_sizes(start, size)[:-1]]))
+        return (time.perf_counter() - began) * pixels / TILE**2
+
+    def _layer(self, region: Region, size: Size, grain: float, soft: bool) -> Layer:
+        surface = self.catalogue.surfaces[region.surface]
+        swatch = surface.coarse if max(size) <= MAX_COARSE_SIDE else surface.fine
+        number = self.network.config.swatches.index(swatch)
+        contrast, amount = self._scales[number, int(soft)]
+        return Layer(number, region.share, contrast, amount * grain, surface.clean)
+
+
+def pass_sizes(start: Size, size: Size) -> list[Size]:
+    """The size after each pass. Only the first can enlarge by less than four."""
+    ratio = max(size[0] / start[0], size[1] / start[1])
+    count = max(math.ceil(math.log(ratio, FACTOR) - 1e-9), 1)
+    return [
+        (max(-(-size[0] // FACTOR**n), start[0]), max(-(-size[1] // FACTOR**n), start[1]))
+        for n in reversed(range(count))
+    ]
+
+
+def _spans(length: int) -> list[range]:
+    edges = np.linspace(0, length, -(-length // TILE) + 1).astype(int).tolist()
+    return [range(*pair) for pair in itertools.pairwise(edges)]
+
+
+def _fitted(maps: TextureSet, size: Size) -> TextureSet:
+    """Up to three spare rows are dropped, as resampling by so little would blur in bands."""
+    if maps.size == size:
+        return maps
+    if max(maps.size[0] - size[0], maps.size[1] - size[1]) >= FACTOR:
+        return enlarging.resized(maps, size)
+    for plane, fitted in zip(
+        maps.planes(), (result := TextureSet.empty(*size)).planes(), strict=True
+    ):
+        fitted[:] = cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    return result

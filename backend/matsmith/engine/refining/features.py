@@ -1,0 +1,113 @@
+"""What the detail network is given: maps without their broad tones, at unit contrast.
+
+Planes are C x H x W and periodic. They hold the autoencoder's eight channels, with the colour as
+log brightness and two hue differences. A pore then darkens any colour, and tints none.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from matsmith.maps.channels import COLOUR, HEIGHT, NORMAL_XY
+from matsmith.maps.texture_set import TextureSet
+
+BLACK = 0.1  # Added before the logarithm, which would otherwise blow up the noise of dark colours.
+OPPONENT = torch.tensor([[1 / 3, 1 / 3, 1 / 3], [1 / 2, 0, -1 / 2], [-1 / 4, 1 / 2, -1 / 4]])
+# Widths of Gaussian blurs, in the input's pixels.
+SOFT_BLUR, TONE_BLUR, FLOW_BLUR = 0.7, 4.0, 10.0
+# For each channel, a contrast too faint to see, which is not raised to 1.
+FAINT = (0.006, 0.004, 0.004, 0.004, 0.004, 0.004, 0.005, 0.01)
+# The channels that the network draws. Height follows from the normals.
+DRAWN = [0, 1, 2, 3, 4, 6, 7]
+INPUTS = 10
+MOTTLE, MOTTLE_BLUR = 0.02, 2.0
+SOFT_SHARE = 0.9  # Of the next octave's RMS.
+
+
+@dataclass(frozen=True)
+class Features:
+    base: Tensor
+    """The planes that the detail is laid over, once they are enlarged."""
+    inputs: Tensor
+    """Their eight channels at unit contrast, and the two of `flow`."""
+    contrast: Tensor
+    """Each channel's RMS without its broad tones."""
+
+
+def to_planes(channels: Tensor) -> Tensor:
+    colour = torch.tensordot(OPPONENT.to(channels), (channels[COLOUR] + BLACK).log(), dims=1)
+    return torch.cat([colour, channels[COLOUR.stop :]])
+
+
+def to_colour(planes: Tensor) -> Tensor:
+    """The inverse, for the first three."""
+    return torch.tensordot(OPPONENT.inverse().to(planes), planes, dims=1).exp_().sub_(BLACK)
+
+
+def features(planes: Tensor, *, soft: bool) -> Features:
+    """A `soft` input has been through an autoencoder, so its finest octave is drawn anew."""
+    base = blur(planes, SOFT_BLUR) if soft else planes
+    inputs = base - blur(base, TONE_BLUR)
+    contrast = rms(inputs)
+    inputs /= torch.hypot(contrast, contrast.new_tensor(FAINT))[:, None, None]
+    return Features(base, torch.cat([inputs, flow(inputs)]), contrast)
+
+
+def rms(planes: Tensor) -> Tensor:
+    """Of each of eight planes. X and Y of the normals share theirs, so that turning keeps it."""
+    power = torch.linalg.vector_norm(planes, dim=2).square().mean(dim=1) / planes.shape[2]
+    power[NORMAL_XY] = power[NORMAL_XY].mean()
+    return power.sqrt()
+
+
+def flow(inputs: Tensor) -> Tensor:
+    """Which way the grain runs: the structure tensor's doubled angle, as long as it is sure."""
+    planes = inputs[[0, HEIGHT]]
+    across = planes.roll(-1, 2) - planes.roll(1, 2)
+    down = planes.roll(-1, 1) - planes.roll(1, 1)
+    tensor = [across * across, down * down, 2 * across * down]
+    xx, yy, xy = blur(torch.stack([each.sum(dim=0) for each in tensor]), FLOW_BLUR)
+    return torch.stack([xx - yy, xy]) * (2 / (xx + yy + 0.05))
+
+
+def blur(planes: Tensor, width: float) -> Tensor:
+    rows, columns = planes.shape[1:]
+    down = torch.fft.fftfreq(rows, device=planes.device)[:, None]
+    across = torch.fft.rfftfreq(columns, device=planes.device)
+    gain = torch.exp(-2 * (math.pi * width) ** 2 * (down**2 + across**2))
+    return torch.stack(
+        [torch.fft.irfft2(torch.fft.rfft2(plane).mul_(gain), (rows, columns)) for plane in planes]
+    )
+
+
+def cubic_matrix(length: int, factor: int, rim: int) -> Tensor:
+    """Enlarges `length` samples by Catmull-Rom, less `rim` of them, two or more, at each end."""
+    places = (torch.arange((length - 2 * rim) * factor) + 0.5) / factor - 0.5 + rim
+    d = (places[:, None] - torch.arange(length)).abs()
+    near, far = (1.5 * d - 2.5) * d * d + 1, ((2.5 - 0.5 * d) * d - 4) * d + 2
+    return torch.where(d < 1, near, torch.where(d < 2, far, 0))
+
+
+def enlarge(planes: Tensor, factor: int, rim: int) -> Tensor:
+    down, across = (cubic_matrix(n, factor, rim).to(planes) for n in planes.shape[1:])
+    return down @ (planes @ across.T)
+
+
+def without_mottle(planes: Tensor) -> Tensor:
+    """Smooths all that is fainter than `MOTTLE`, and keeps edges: a guided filter."""
+    mean = blur(planes, MOTTLE_BLUR)
+    variance = blur((planes - mean).square_(), MOTTLE_BLUR)
+    return torch.lerp(mean, planes, variance / (variance + MOTTLE**2))
+
+
+def is_soft(maps: TextureSet) -> bool:
+    """Whether the finest octave is as weak as an autoencoder leaves it."""
+    step = slice(None, 512)
+    planes = torch.stack([torch.from_numpy(plane[step, step]) for plane in maps.planes()[:5]])
+    smooth = blur(planes, SOFT_BLUR)
+    finest, next_ = (
+        x[:, 4:-4, 4:-4].square().mean() for x in (planes - smooth, smooth - blur(smooth, 1.5))
+    )
+    return bool(finest < SOFT_SHARE**2 * next_)

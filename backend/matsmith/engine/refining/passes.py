@@ -1,0 +1,174 @@
+"""One pass of the detail network over a periodic canvas.
+
+Each tile is read with all that the network can see around it, so tiles meet exactly and need no
+blending. The device holds the input and one tile of the output.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate
+
+from matsmith.contract.recipe import Size
+from matsmith.engine.refining import features
+from matsmith.engine.refining.network import (
+    FACTOR,
+    FINE_REACH,
+    NOISE,
+    REACH,
+    RELIEF,
+    DetailNetwork,
+    slopes,
+)
+from matsmith.maps.channels import COLOUR, HEIGHT, NORMAL_XY, ROUGHNESS
+from matsmith.maps.resizing import resize
+from matsmith.maps.surface import Map
+from matsmith.maps.texture_set import TextureSet
+
+# Noise is read from tables, whose prime sides keep its three scales from repeating together.
+NOISE_SIDES = (1021, 1019, 1013)
+# How closely each channel's grain follows the draft's contrast, and not the swatch's.
+FOLLOWING = (0.5, 1.0, 1.0, 0.5, 0.5, 0.0, 0.5, 1.0)
+MAX_GAIN = (1.5, 1.0, 1.0, 1.5, 1.5, 1.0, 1.5, 1.0)
+OUTPUT_CHANNELS = [0, 1, 2, 3, 6, 7]  # Whose scale each of the network's outputs has.
+MIN_DEPTH = 0.003  # A flatter height map says too little of its own scale.
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A region, as the network draws it."""
+
+    swatch: int
+    share: Map
+    contrast: Tensor
+    amount: Tensor
+    clean: bool
+
+
+class Pass:
+    def __init__(
+        self,
+        network: DetailNetwork,
+        maps: TextureSet,
+        layers: list[Layer],
+        size: Size,
+        depth: float,
+        generator: torch.Generator,
+        *,
+        soft: bool,
+    ) -> None:
+        """`size` is the least that it has to give, and `depth` the height's, in tile widths."""
+        self.network, self.soft, device = network, soft, network.device
+        self.factors = [
+            next(n for n in (1, 2, FACTOR) if n * a >= b)
+            for a, b in zip(maps.size, size, strict=True)
+        ]
+        self.size = (maps.size[0] * self.factors[0], maps.size[1] * self.factors[1])
+        planes = features.to_planes(torch.stack([*map(torch.from_numpy, maps.planes())]).to(device))
+        if soft and layers[0].clean:
+            planes = features.without_mottle(planes)
+        self.given = features.features(planes, soft=soft)
+        self.gains = torch.stack([self._gain(layer) for layer in layers])[:, OUTPUT_CHANNELS]
+        swatches = torch.tensor([layer.swatch for layer in layers], device=device)
+        self.styles = network.styles(swatches, soft=soft)
+        self.shares = None
+        if len(layers) > 1:
+            shares = (torch.from_numpy(resize(layer.share, *maps.size)) for layer in layers)
+            self.shares = torch.stack(list(shares)).to(device)
+        self.noise = []
+        for level, (channels, most) in enumerate(zip(NOISE, NOISE_SIDES, strict=True)):
+            shape = (*(min(side << level, most) for side in planes.shape[1:]), channels)
+            table = torch.rand(shape, generator=generator).sub_(0.5).mul_(12**0.5)
+            self.noise.append(table.to(device, network.dtype))
+        # Relief is in pixels, for normals that span 1 and not 2.
+        self.height_per_relief = 2 / (max(depth, MIN_DEPTH) * FACTOR * maps.size[0])
+
+    def draw(self, columns: range, rows: range, result: TextureSet) -> None:
+        """The tile over these pixels of the input, into its place."""
+        across, down = self.factors
+        place = (
+            slice(rows.start * down, rows.stop * down),
+            slice(columns.start * across, columns.stop * across),
+        )
+        for plane, drawn in zip(result.planes(), self._tile(columns, rows), strict=True):
+            torch.from_numpy(plane[place]).copy_(drawn)
+
+    def middle(self, side: int) -> TextureSet:
+        columns, rows = (
+            range((length - side) // 2 // factor, (length + side) // 2 // factor)
+            for length, factor in zip(self.size, self.factors, strict=True)
+        )
+        tile = self._tile(columns, rows).numpy()
+        result = TextureSet.empty(tile.shape[2], tile.shape[1])
+        for plane, drawn in zip(result.planes(), tile, strict=True):
+            plane[:] = drawn
+        return result
+
+    def _gain(self, layer: Layer) -> Tensor:
+        """A draft with more contrast than the swatch gets more grain, and a plainer one less."""
+        ratio = self.given.contrast / (layer.contrast + 1e-4)
+        gain = (ratio ** ratio.new_tensor(FOLLOWING)).minimum(ratio.new_tensor(MAX_GAIN))
+        return layer.amount * gain * (not layer.clean)
+
+    def _tile(self, columns: range, rows: range) -> Tensor:
+        """Its eight channels, on the CPU."""
+        tile = features.enlarge(_window(self.given.base, columns, rows, 2), FACTOR, 2)
+        drawn = self._drawn(columns, rows)
+        inside = drawn[:, :-1, :-1]
+        tile[COLOUR] = features.to_colour(tile[COLOUR].add_(inside[:RELIEF]))
+        for plane, slope in zip(tile[NORMAL_XY], slopes(drawn[RELIEF]), strict=True):
+            plane += slope
+        pairs = drawn[RELIEF, 1:] + drawn[RELIEF, :-1]
+        tile[HEIGHT].add_(pairs[:, 1:] + pairs[:, :-1], alpha=self.height_per_relief / 4)
+        tile[ROUGHNESS:] += inside[RELIEF + 1 :]
+        tile.clamp_(0, 1)
+        pooled = [FACTOR // factor for factor in reversed(self.factors)]
+        return (tile if pooled == [1, 1] else avg_pool2d(tile, pooled)).cpu()
+
+    def _drawn(self, columns: range, rows: range) -> Tensor:
+        """The network's six outputs in the planes' units, with one more row and column."""
+        network = self.network
+        inputs = _window(self.given.inputs, columns, rows, REACH)[None]
+        inputs = inputs.to(network.dtype, memory_format=torch.channels_last)
+        hidden = network.sharpener(inputs)
+
+        def inside(x: Tensor, rim: int) -> Tensor:
+            first = FACTOR * rim
+            return x[0, :, first : 1 - first, first : 1 - first]
+
+        near = hidden[..., REACH - 2 : 2 - REACH, REACH - 2 : 2 - REACH]
+        drawn = inside(network.sharpener.draw(near, soft=self.soft), 2)
+        drawn = drawn.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
+        drawn *= self.given.contrast[OUTPUT_CHANNELS, None, None]
+        if not self.gains.any():
+            return drawn
+        noise = [self._noise(level, columns, rows) for level in range(len(NOISE))]
+        gains, shares = self.gains[0, :, None, None], None
+        if self.shares is not None:
+            shares = _window(self.shares, columns, rows, REACH)[None]
+            fine = interpolate(shares, scale_factor=FACTOR, mode="bilinear")
+            gains = torch.tensordot(self.gains.T, inside(fine, REACH), dims=1)
+            shares = shares.to(network.dtype, memory_format=torch.channels_last)
+        grain = network(inputs, hidden, noise, self.styles, shares, REACH - FINE_REACH)
+        return drawn.addcmul_(inside(grain, FINE_REACH), gains)
+
+    def _noise(self, level: int, columns: range, rows: range) -> Tensor:
+        table, rim = self.noise[level], FINE_REACH if level else REACH
+        for axis, span in enumerate((rows, columns)):
+            places = torch.arange(span.start - rim << level, span.stop + rim << level)
+            places = places % (self.given.base.shape[axis + 1] << level) % table.shape[axis]
+            table = table.index_select(axis, places.to(table.device))
+        return table[None]
+
+
+def _window(planes: Tensor, columns: range, rows: range, rim: int) -> Tensor:
+    """With a rim that wraps."""
+    for axis, span in ((1, rows), (2, columns)):
+        start, stop = span.start - rim, span.stop + rim
+        if start >= 0 and stop <= planes.shape[axis]:
+            planes = planes.narrow(axis, start, stop - start)
+        else:
+            places = torch.arange(start, stop, device=planes.device) % planes.shape[axis]
+            planes = planes.index_select(axis, places)
+    return planes
