@@ -4,24 +4,32 @@ import bpy
 
 from . import command
 from .jobs import timing
-from .material import mapping
-from .ui import gallery, operators, panels, preferences, properties
+from .material import saving, watching
+from .ui import gallery, operators, panels, properties
+from .ui.preferences import Preferences
 
-CLASSES = (preferences.Preferences, *properties.CLASSES, *operators.CLASSES, *panels.CLASSES)
-SERVICES = (gallery, mapping, timing, command)
+CLASSES = (Preferences, *properties.CLASSES, *operators.CLASSES, *panels.CLASSES)
+# In this order, so that a save takes in the waiting results first.
+HANDLERS = [pair for module in (timing, saving, watching) for pair in module.HANDLERS.items()]
 
 
 def register() -> None:
     for cls in CLASSES:
         bpy.utils.register_class(cls)
     properties.attach()
-    for service in SERVICES:
-        service.register()
+    for event, handler in HANDLERS:
+        getattr(bpy.app.handlers, event).append(handler)
+    gallery.register()
+    command.register()
 
 
 def unregister() -> None:
-    for service in reversed(SERVICES):
-        service.unregister()
+    command.unregister()
+    gallery.unregister()
+    for event, handler in HANDLERS:
+        getattr(bpy.app.handlers, event).remove(handler)
+    timing.stop()
+    watching.stop()
     properties.detach()
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

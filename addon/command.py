@@ -7,10 +7,12 @@ from pathlib import Path
 import bpy
 
 from matsmith.contract.errors import InputError, MatsmithError
-from matsmith.contract.recipe import DEFAULT_MODEL, QUALITY_STEPS, Recipe
+from matsmith.contract.models import DEFAULT_MODEL, Quality
+from matsmith.contract.recipe import Recipe
 
 from . import showcase
-from .material import library
+from .material import library, sets
+from .ui import requests
 
 _handles: list[object] = []
 
@@ -28,7 +30,9 @@ def run(arguments: list[str]) -> int:
     parser.add_argument("--render", type=Path, metavar="FILE.png", help="also render it in Cycles")
     parser.add_argument("--model", default=DEFAULT_MODEL, help="or starter, a folder or a hub id")
     parser.add_argument("--seed", type=int, default=Recipe.seed)
-    parser.add_argument("--quality", choices=list(QUALITY_STEPS), default=Recipe.quality)
+    parser.add_argument(
+        "--quality", choices=[each.value for each in Quality], default=Recipe.quality
+    )
     parser.add_argument(
         "--negative", default=Recipe.negative, help="what to avoid, at full quality"
     )
@@ -52,7 +56,11 @@ def _make(options: argparse.Namespace) -> None:
         if options.render:
             raise InputError("A library has no scene to render.")
         bpy.data.batch_remove([*bpy.data.objects, *bpy.data.materials])
-        print(f"{len(library.add_all(options.library))} assets")
+        materials = library.add_all(options.library)
+        for material in materials:
+            if sets.record_of((variant := sets.active(material)).draft).recipe:
+                requests.recall(material, variant)
+        print(f"{len(materials)} assets")
         _save(options.out)
         return
     wanted = {name: getattr(options, name) for name in ("prompt", "seed", "quality", "negative")}

@@ -8,6 +8,10 @@ from mathutils import Color
 
 SRGB_NAMES = ("sRGB", "sRGB - Texture", "sRGB Encoded Rec.709 (sRGB)", "Utility - sRGB - Texture")
 RELATIVE_PATH_OPTIONS = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+# The handlers that run after opening a file, and after appending or linking where there is one.
+AFTER_READING = [
+    name for name in ("load_post", "blend_import_post") if hasattr(bpy.app.handlers, name)
+]
 
 
 def enable_nodes(owner: Any) -> None:
@@ -16,11 +20,19 @@ def enable_nodes(owner: Any) -> None:
         owner.use_nodes = True
 
 
+def stored_properties(group: bpy.types.PropertyGroup) -> Any:
+    """What the file holds for a group, with properties that are no longer declared."""
+    return (group.bl_system_properties_get() or {}) if bpy.app.version >= (5, 0) else group
+
+
+def colour_spaces(image: bpy.types.Image) -> list[str]:
+    return list(image.colorspace_settings.bl_rna.properties["name"].enum_items.keys())
+
+
 def read_as_srgb(image: bpy.types.Image) -> None:
-    settings = image.colorspace_settings
-    known = settings.bl_rna.properties["name"].enum_items.keys()
+    known = colour_spaces(image)
     if name := next((name for name in SRGB_NAMES if name in known), None):
-        settings.name = name
+        image.colorspace_settings.name = name
 
 
 def shade_from_undisplaced(normal_map: bpy.types.Node) -> None:

@@ -62,12 +62,12 @@ def measure() -> Iterator[float]:
     settings.model, settings.prompt, settings.count = "starter", "gravel", 1
     yield 1.0
     if addon.jobs.launching.needs_set_up():
-        yield from job("Set Up", addon.jobs.upkeep.set_up)
+        yield from job("Set Up", addon.jobs.installation.set_up)
 
     def draft_at_512() -> None:
         ops.generate("INVOKE_DEFAULT")
         # The published model's size. The starter draws it at 256 and enlarges it.
-        next(iter(queue.jobs.values())).request.body["recipe"] |= {"size": (512, 512), "detail": 0}
+        next(iter(queue.jobs.values())).message.body["recipe"] |= {"size": (512, 512), "detail": 0}
 
     yield from job("First draft", lambda: ops.generate("INVOKE_DEFAULT"))
     for _ in range(3):

@@ -9,8 +9,8 @@ from pathlib import Path
 from matsmith import contract
 from matsmith.contract.errors import InputError
 
+from ..preferences import own_command
 from ..runtime.home import BUNDLE, Home
-from ..ui.preferences import own_command
 from .client import Launch
 
 # Run by Blender's Python, which it leaves as it is.

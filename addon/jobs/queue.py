@@ -7,13 +7,14 @@ import traceback
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from pathlib import Path
 
 import bpy
 
 from matsmith.contract.diagnosis import Diagnosis
 from matsmith.contract.errors import MatsmithError
-from matsmith.contract.messages import Message
+from matsmith.contract.messages import JobKind, Message
 from matsmith.contract.progress import Progress
 
 from ..material.target import Target
@@ -28,11 +29,18 @@ ENDINGS = ("done", "error", "cancelled")
 _numbers = itertools.count(1)
 
 
+class JobState(Enum):
+    QUEUED = auto()
+    RUNNING = auto()
+    ENDED = auto()
+    """The worker has let go of it. Its results may still be waiting to be applied."""
+
+
 @dataclass(eq=False)
 class Job:
-    request: Message
+    message: Message
     target: Target | None = None
-    land: Callable[[Message], str | None] = lambda _: None
+    apply_result: Callable[[Message], str | None] = lambda _: None
     """Puts one result where it belongs. It may return a remark for the panel."""
     undo_step: str | None = None
     """Its name, where a result changes the file."""
@@ -41,14 +49,14 @@ class Job:
     number: int = field(default_factory=lambda: next(_numbers))
     progress: Progress = field(default_factory=lambda: Progress("Waiting"))
     results: deque[Message] = field(default_factory=deque)
-    glimpse: str = ""
-    ended: bool = False
+    preview: str = ""
+    state: JobState = JobState.QUEUED
     error: str = ""
     remark: str = ""
 
     @property
     def kind(self) -> str:
-        return self.request.kind
+        return self.message.kind
 
 
 @dataclass(frozen=True)
@@ -68,7 +76,7 @@ class Queue:
         self.jobs: dict[int, Job] = {}
         self.notices: list[Notice] = []
         self.rates: dict[str, float] = {}
-        """Seconds that this worker takes to bake a megapixel, by model."""
+        """Seconds that this worker takes to bake a megapixel, by the model's location."""
         self.diagnosis: Diagnosis | None = None
         self.client: Client | None = None
         self.running: Job | None = None
@@ -81,11 +89,11 @@ class Queue:
 
     def submit(self, job: Job) -> Job:
         self.jobs[job.number] = job
-        if job.kind != "warm":
+        if job.kind != JobKind.WARM:
             self.notices = [each for each in self.notices if not _same(each.target, job.target)]
         return job
 
-    def job_for(self, target: Target | None, *kinds: str) -> Job | None:
+    def job_for(self, target: Target | None, *kinds: JobKind) -> Job | None:
         mine = (job for job in self.jobs.values() if _same(job.target, target))
         return next((job for job in mine if not kinds or job.kind in kinds), None)
 
@@ -101,15 +109,15 @@ class Queue:
 
     def wait(self, job: Job) -> None:
         """The results make one step of undo."""
-        landed = False
+        applied = False
         try:
             while job.number in self.jobs:
                 self.step()
-                landed |= self.deliver(job)
+                applied |= self.deliver(job)
                 time.sleep(0 if self.client and self.client.mid_frame else POLL_SECONDS / 10)
         finally:
             self.cancel(job)
-        if landed and job.undo_step:
+        if applied and job.undo_step:
             bpy.ops.ed.undo_push(message=job.undo_step)
         if job.error:
             raise MatsmithError(job.error)
@@ -128,29 +136,29 @@ class Queue:
                 self._take(self.running, message)
         if self._cancelled_at and time.monotonic() > self._cancelled_at + CANCEL_SECONDS:
             self.stop()
-        waiting = next((job for job in self.jobs.values() if not job.ended), None)
+        waiting = next((job for job in self.jobs.values() if job.state is JobState.QUEUED), None)
         if start and waiting and not self.running:
             self._start(waiting)
             return True
         return bool(messages)
 
     def deliver(self, job: Job) -> bool:
-        """Land the job's next result, if it has one. Returns whether one landed."""
-        landed = False
+        """Apply the job's next result, if it has one. Returns whether it did."""
+        applied = False
         if job.results:
             try:
-                if remark := job.land(job.results.popleft()):
+                if remark := job.apply_result(job.results.popleft()):
                     job.remark = remark
                     self.notices.append(Notice(job.target, remark, is_error=False))
-                landed = True
+                applied = True
             except Exception as error:  # Raised from the timer, it would stop every other job too.
                 if not isinstance(error, MatsmithError):
                     traceback.print_exc()
                 self._fail(job, str(error) or repr(error))
                 self.cancel(job)
-        if job.ended and not job.results:
+        if job.state is JobState.ENDED and not job.results:
             self.jobs.pop(job.number, None)
-        return landed
+        return applied
 
     def stop(self) -> None:
         if self.client:
@@ -168,19 +176,19 @@ class Queue:
         except MatsmithError as error:
             self._end(job, str(error))
             return
-        self.running = job
-        self.client.send(replace(job.request, job=job.number))
+        self.running, job.state = job, JobState.RUNNING
+        self.client.send(replace(job.message, job=job.number))
 
     def _take(self, job: Job, message: Message) -> None:
         match message.kind:
             case "progress":
                 job.progress = Progress(**message.body)
-                job.glimpse = job.progress.glimpse or job.glimpse
+                job.preview = job.progress.preview or job.preview
             case "result":
-                job.glimpse = ""
+                job.preview = ""
                 job.results.append(message)
             case "estimate":
-                self.rates[job.request.body["model"]] = message.body["seconds_per_megapixel"]
+                self.rates[job.message.body["location"]] = message.body["seconds_per_megapixel"]
             case "device":
                 self.diagnosis = Diagnosis(**message.body)
             case kind if kind in ENDINGS:
@@ -189,17 +197,17 @@ class Queue:
 
     def _end(self, job: Job, error: str | None) -> None:
         """Results that have already come are still delivered."""
-        job.ended, self.last_used = True, time.monotonic()
+        job.state, self.last_used = JobState.ENDED, time.monotonic()
         if not error or job.number not in self.jobs:
             return
         self._fail(job, error)
-        if job.kind == "install":  # What waited for it has no worker to go to.
-            for other in [other for other in self.jobs.values() if not other.ended]:
-                other.ended, other.error = True, error
+        if job.kind == JobKind.INSTALL:  # What waited for it has no worker to go to.
+            for other in [other for other in self.jobs.values() if other.state is JobState.QUEUED]:
+                other.state, other.error = JobState.ENDED, error
 
     def _fail(self, job: Job, message: str) -> None:
         job.error = message
-        if job.kind != "warm":  # Nobody asked for that.
+        if job.kind != JobKind.WARM:  # Nobody asked for that.
             gone = job.target and job.target.material and not job.target.find()
             self.notices.append(Notice(None if gone else job.target, message, is_error=True))
 

@@ -1,4 +1,4 @@
-"""When the queue runs, when a result may land, and when the worker gives its memory back."""
+"""When the queue runs, when a result may be applied, and when the worker gives its memory back."""
 
 import time
 
@@ -7,8 +7,8 @@ import bpy
 from matsmith.contract.progress import Progress
 
 from ..material import moments
-from ..ui.preferences import idle_seconds
-from .queue import POLL_SECONDS, Job, queue
+from ..preferences import idle_seconds
+from .queue import POLL_SECONDS, Job, JobState, Notice, queue
 
 IDLE_POLL_SECONDS = 1.0
 
@@ -26,11 +26,12 @@ def poll() -> float | None:
     changed = queue.step(start=not rendering)
     obstacle = moments.obstacle()
     for job in list(queue.jobs.values()):
-        if rendering and not job.ended and job is not queue.running:
+        ended = job.state is JobState.ENDED
+        if rendering and job.state is JobState.QUEUED:
             changed |= _say(job, "Waiting for the render")
         elif job.results and job.undo_step and obstacle:
-            changed |= job.ended and _say(job, f"Ready: waiting for {obstacle}")
-        elif job.results or job.ended:
+            changed |= ended and _say(job, f"Ready: waiting for {obstacle}")
+        elif job.results or ended:
             if queue.deliver(job) and job.undo_step:
                 bpy.ops.ed.undo_push(message=job.undo_step)
             changed = True
@@ -57,7 +58,8 @@ def redraw() -> None:
 
 
 def _say(job: Job, stage: str) -> bool:
-    new, job.progress = job.progress.stage != stage, Progress(stage, int(job.ended), 1)
+    done = int(job.state is JobState.ENDED)
+    new, job.progress = job.progress.stage != stage, Progress(stage, done, 1)
     return new
 
 
@@ -71,19 +73,33 @@ def _make_room(*_: object) -> None:
 @bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
 def _forget_file(*_: object) -> None:
     """Set-up goes on, as it belongs to no file."""
-    for job in [job for job in queue.jobs.values() if job.target]:
-        queue.cancel(job)
     queue.notices = [notice for notice in queue.notices if not notice.target]
+    for job in [job for job in queue.jobs.values() if job.target]:
+        if job.results:
+            text = (
+                "The last file was closed while a finished result waited. It is not in that file."
+            )
+            queue.notices.append(Notice(None, text, is_error=False))
+        queue.cancel(job)
 
 
-def register() -> None:
-    bpy.app.handlers.load_pre.append(_forget_file)
-    bpy.app.handlers.render_init.append(_make_room)
+@bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
+def _apply_before_save(*_: object) -> None:
+    """What waits for Object Mode would be missing from the file. Only a render is not disturbed."""
+    queue.step(start=False)
+    for job in [job for job in queue.jobs.values() if job.results and job.undo_step]:
+        if moments.is_rendering():
+            text = "The file was saved without this result. Save it again after the render."
+            queue.notices.append(Notice(job.target, text, is_error=False))
+            continue
+        while job.number in queue.jobs and job.results:
+            queue.deliver(job)
 
 
-def unregister() -> None:
-    bpy.app.handlers.load_pre.remove(_forget_file)
-    bpy.app.handlers.render_init.remove(_make_room)
+HANDLERS = {"load_pre": _forget_file, "render_init": _make_room, "save_pre": _apply_before_save}
+
+
+def stop() -> None:
     if bpy.app.timers.is_registered(poll):
         bpy.app.timers.unregister(poll)
     queue.jobs.clear()

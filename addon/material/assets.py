@@ -4,13 +4,13 @@ import re
 
 import bpy
 
-from . import images, variants
+from . import images, pixels, sets
 
 FILLERS = {"a", "an", "and", "for", "in", "of", "on", "the", "with"}
 
 
 def mark(material: bpy.types.Material, picture: bytes) -> None:
-    recipe = variants.parse(variants.active(material).draft.record).recipe
+    recipe = sets.record_of(sets.active(material).draft).recipe
     prompt = recipe.prompt if recipe else ""
     material.asset_mark()
     material.asset_data.description = prompt
@@ -20,5 +20,5 @@ def mark(material: bpy.types.Material, picture: bytes) -> None:
     (image,) = images.pack("asset", {"preview": picture}).values()
     preview = material.preview_ensure()
     preview.image_size = image.size
-    preview.image_pixels_float.foreach_set(images.premultiplied(image))
+    preview.image_pixels_float.foreach_set(pixels.premultiplied(image))
     bpy.data.images.remove(image)

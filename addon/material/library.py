@@ -5,9 +5,9 @@ from pathlib import Path
 import bpy
 
 from matsmith.contract.errors import InputError
-from matsmith.contract.record import MAPS
+from matsmith.contract.record import MAPS, Record
+from matsmith.contract.request import MapFiles
 
-from ..ui import choices
 from . import assets, variants
 
 
@@ -22,12 +22,9 @@ def add_all(folder: Path) -> list[bpy.types.Material]:
 def _add(stem: str) -> bpy.types.Material:
     files = {role: Path(f"{stem}_{role}.png").read_bytes() for role in MAPS}
     preview = Path(f"{stem}_preview.png").read_bytes()
-    maps = variants.Maps(Path(f"{stem}.json").read_text("utf-8"), files | {"thumbnail": preview})
-    record = variants.parse(maps.record)
+    record = Record.from_json(Path(f"{stem}.json").read_bytes())
+    maps = MapFiles(record, files | {"thumbnail": preview})
     material = bpy.data.materials.new(Path(stem).name.replace("_", " "))
-    variants.pick(material, variants.add(material, maps, ""))
-    if record.recipe and record.model:
-        wanted = {name: getattr(record.recipe, name) for name in ("prompt", "seed", "quality")}
-        choices.assign(material.matsmith, wanted | choices.for_model(record.model.name))
+    variants.pick(material, variants.add(material, maps))
     assets.mark(material, preview)
     return material

@@ -1,15 +1,11 @@
-"""Chooses a material's mapping, and keeps the objects that wear it measured."""
+"""Chooses a material's mapping, and measures the objects that wear it."""
 
 import bpy
 
 from matsmith.contract.adjustments import DEFAULT_TILE_SIZE
 
-from . import adjusting, moments, surface, wiring
+from . import adjusting, surface, wiring
 from .tree import Tree
-
-SETTLE_SECONDS = 0.3
-
-_changed: set[int] = set()
 
 
 def current(material: bpy.types.Material) -> str:
@@ -46,41 +42,3 @@ def choose(material: bpy.types.Material, mapping: str) -> None:
 def measure_all(material: bpy.types.Material) -> None:
     for obj in surface.wearers(material):
         surface.remember(obj)
-
-
-def measure_changed() -> float | None:
-    """Measures the objects that have taken one of our materials, or changed their scale."""
-    if moments.obstacle():
-        return SETTLE_SECONDS
-    objects = [obj for obj in bpy.data.objects if obj.session_uid in _changed]
-    _changed.clear()
-    for obj in objects:
-        if obj.mode != "EDIT" and surface.is_stale(obj):
-            surface.remember(obj)
-    return None
-
-
-@bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
-def _notice(_: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
-    for update in depsgraph.updates:
-        block = update.id.original
-        if isinstance(block, bpy.types.Object) and surface.is_stale(block):
-            _changed.add(block.session_uid)
-        elif isinstance(block, bpy.types.Material) and not block.library:
-            wiring.follow_method(block)
-    if not _changed:
-        return
-    if bpy.app.background:  # No timer will fire, and no tool is running.
-        measure_changed()
-    elif not bpy.app.timers.is_registered(measure_changed):
-        bpy.app.timers.register(measure_changed, first_interval=SETTLE_SECONDS)
-
-
-def register() -> None:
-    bpy.app.handlers.depsgraph_update_post.append(_notice)
-
-
-def unregister() -> None:
-    bpy.app.handlers.depsgraph_update_post.remove(_notice)
-    if bpy.app.timers.is_registered(measure_changed):
-        bpy.app.timers.unregister(measure_changed)

@@ -62,16 +62,5 @@ def refusal(obj: bpy.types.Object | None) -> str | None:
     return None
 
 
-def copy_for(obj: bpy.types.Object) -> bpy.types.Material:
-    """Give the active slot a local material that no other object wears."""
-    slot = obj.material_slots[obj.active_material_index]
-    copy = slot.material.copy()
-    copy.use_fake_user = bool(copy.matsmith.variants)
-    if obj.data.users > 1 or is_linked(obj.data):
-        slot.link = "OBJECT"  # The mesh's own slot would change its other objects too.
-    slot.material = copy
-    return copy
-
-
 def _find(collection: Any, uid: int | None) -> Any:
     return next((block for block in collection if block.session_uid == uid), None)

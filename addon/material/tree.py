@@ -38,6 +38,10 @@ def find(material: bpy.types.Material, role: str) -> Node | None:
     return material.node_tree.nodes.get(_name(role)) if material.node_tree else None
 
 
+def is_ours(node: Node) -> bool:
+    return bool(node.name.startswith(_name("")))
+
+
 def _name(role: str) -> str:
     return f"Matsmith {role}"
 
@@ -82,7 +86,7 @@ class Tree:
         self,
         role: str,
         group: bpy.types.NodeTree,
-        after: str,
+        after: str | Node,
         socket: str = "",
         *,
         hide: bool = False,
@@ -91,7 +95,7 @@ class Tree:
         node = self.node(role, group)
         if role in self.new:
             node.hide = hide
-            source = self.node(after).outputs[0]
+            source = (self.node(after) if isinstance(after, str) else after).outputs[0]
             self._move_links(source, node.outputs[0])
             self.links.new(source, node.inputs[socket or 0])
         return node
@@ -123,7 +127,7 @@ class Tree:
         if node := find(self.material, role):
             frame = node.parent
             self.nodes.remove(node)
-            ours = frame and frame.name.startswith(_name(""))
+            ours = frame and is_ours(frame)
             if ours and not any(other.parent == frame for other in self.nodes):
                 self.nodes.remove(frame)
 

@@ -5,7 +5,7 @@ import bpy
 from matsmith.contract.record import MAPS
 
 from .nodes import placing, shading
-from .tree import Tree, find
+from .tree import Tree, find, is_ours
 
 LABELS = {
     "basecolor": "Base Color",
@@ -27,9 +27,46 @@ def is_displaced(material: bpy.types.Material) -> bool:
     return find(material, "hold") is not None
 
 
+def texture(material: bpy.types.Material, role: str) -> bpy.types.Node | None:
+    """The image node that feeds a map's input: ours, or the artist's own in its place."""
+    ends = {"normal": ("normal_map", "Color"), "height": ("displacement", "Height")}
+    owner, name = ends.get(role, ("shader", LABELS[role]))
+    node = find(material, owner)
+    # Back through our own groups and any reroutes.
+    while node and (socket := _input(node, name)) and socket.is_linked:
+        link = socket.links[0]
+        node, name = link.from_node, "Color"
+        if node.type == "TEX_IMAGE" and link.from_socket.name == "Color":
+            return node
+        if not (node.type == "REROUTE" or is_ours(node)) or not link.is_valid:
+            break
+    return find(material, role)
+
+
 def textures(material: bpy.types.Material, role: str) -> list[bpy.types.Node]:
-    nodes = (find(material, role + side) for side in ("", *OTHER_SIDES))
-    return [node for node in nodes if node]
+    nodes = (texture(material, role), *(find(material, role + s) for s in ("", *OTHER_SIDES)))
+    return [node for node in dict.fromkeys(nodes) if node]
+
+
+def all_images(material: bpy.types.Material) -> list[bpy.types.Image]:
+    return [node.image for role in MAPS for node in textures(material, role) if node.image]
+
+
+def match_sides(material: bpy.types.Material) -> None:
+    """Box mapping has three nodes for each map. An image that is put in one goes into all."""
+    for role in MAPS if is_boxed(material) else ():
+        nodes = [node for side in ("", *OTHER_SIDES) if (node := find(material, role + side))]
+        if len(nodes) == 3:
+            first, second, third = (node.image for node in nodes)
+            image = first if second == third else second if first == third else third
+            for node in (node for node in nodes if node.image != image):
+                node.image = image
+
+
+def _input(node: bpy.types.Node, name: str) -> bpy.types.NodeSocket | None:
+    if node.type == "REROUTE":
+        return node.inputs[0]
+    return node.inputs.get(name) or node.inputs.get(f"{name} Z")
 
 
 def wire(tree: Tree, *, boxed: bool) -> None:

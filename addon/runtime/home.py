@@ -31,6 +31,10 @@ def default_folder() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", NAME)
 
 
+def python_in(environment: Path) -> Path:
+    return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
 def wheel(name: str) -> Path:
     return next((BUNDLE / "wheels").glob(f"{name}-*.whl"))
 
@@ -72,7 +76,7 @@ class Home:
 
     @property
     def python(self) -> Path:
-        return self.environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+        return python_in(self.environment)
 
     @property
     def receipt(self) -> Path:

@@ -12,12 +12,12 @@ from functools import partial
 from pathlib import Path
 
 from matsmith.contract.errors import MatsmithError
-from matsmith.contract.messages import Message
+from matsmith.contract.messages import JobKind, Message
 from matsmith.contract.progress import Listener, Progress
 from matsmith.contract.serving import serve
 
 from . import builds
-from .home import CONSTRAINTS, CONTENTS, MARKER, Home, wheel
+from .home import CONSTRAINTS, CONTENTS, MARKER, Home, python_in, wheel
 from .tools import ToolError, Tools, unpack_uv
 
 PYTHON, OTHER_PYTHONS = "3.11", ">=3.12,<3.14"
@@ -31,7 +31,7 @@ class Installer:
 
     def serve(self, request: Message, report: Listener) -> Iterator[Message]:
         home = Home(Path(request.body["home"]))
-        if request.kind == "remove":
+        if request.kind == JobKind.REMOVE:
             _remove(home, report)
             return
         home.claim()
@@ -60,30 +60,34 @@ class Installer:
             self._drop_damaged(home, partial(run, "Checking the packages"), uv, online)
             if not online and home.proof():
                 return  # It is whole, and without the network a new one might not be.
-        home.receipt.unlink(missing_ok=True)
-        _delete(home.environment)
+        # The old environment goes on working until this one has proved itself.
+        new = home.environment.with_suffix(".new")
+        _delete(new)
         try:
-            run("Making the environment", *uv, "venv", "--python", python, home.environment)
+            run("Making the environment", *uv, "venv", "--relocatable", "--python", python, new)
             # A folder of wheels is there to serve where PyTorch's own index cannot be reached.
             indexed = build.backend and not os.environ.get("UV_FIND_LINKS")
             # uv splits the path of a constraints file at spaces.
             shutil.copyfile(CONSTRAINTS, home.root / "tools/constraints.txt")
-            install = [*uv, "pip", "install", "--python", home.python]
+            install = [*uv, "pip", "install", "--python", python_in(new)]
             install += ["--constraints", "tools/constraints.txt", wheel("matsmith")]
             install += [f"--torch-backend={build.backend}"] if indexed else []
             self.tools.run(home, list(install), _meter(home, build, report))
         except ToolError as error:
+            _delete(new)
             way_on = "Press Set Up to try again." if online else "Online access is off."
+            way_on = "The generator is as it was." if home.proof() else way_on
             raise MatsmithError(f"The packages could not be installed. {error} {way_on}") from error
         try:
             said = run(
-                "Testing the device", home.python, "-I", "-m", "matsmith", "doctor", "--json"
+                "Testing the device", python_in(new), "-I", "-m", "matsmith", "doctor", "--json"
             )
         except ToolError as error:
             raise MatsmithError(f"The new environment does not run. {error} Try Repair.") from error
         diagnosis = json.loads(said.splitlines()[-1])
         diagnosis["faults"] = diagnosis["faults"] or build.advice
-        home.receipt.write_text(json.dumps(diagnosis))
+        (new / home.receipt.name).write_text(json.dumps(diagnosis))
+        _put_in_place(new, home.environment)
         for receipt in home.root.glob(f"env/*/{home.receipt.name}"):
             if time.time() - receipt.stat().st_mtime > UNUSED_SECONDS:
                 with suppress(OSError):
@@ -101,6 +105,21 @@ class Installer:
                 raise MatsmithError(f"{damaged[0]} is damaged. Allow online access to replace it.")
 
 
+def _put_in_place(new: Path, environment: Path) -> None:
+    old = environment.with_suffix(".old")
+    _delete(old)
+    if environment.exists():
+        try:
+            environment.rename(old)
+        except PermissionError as error:  # On Windows.
+            raise MatsmithError(
+                "Another Blender is using the generator. Close it first."
+            ) from error
+    new.rename(environment)
+    with suppress(OSError):
+        _delete(old)
+
+
 def _find_python(uv_python: Callable[..., str]) -> str:
     """Our own, or else one on the machine. Blender's comes last, as it goes when Blender does."""
     with suppress(ToolError):
@@ -115,13 +134,13 @@ def _meter(home: Home, build: builds.Build, report: Listener) -> Callable[[], No
     """uv prints no progress into a pipe, but its cache grows as it unpacks."""
     held, measured = 0, 0.0
 
-    def pulse() -> None:
+    def on_tick() -> None:
         nonlocal held, measured
         if time.monotonic() > measured + 2:
             held, measured = _bytes_in(home.root / "packages"), time.monotonic()
         report(Progress("Installing packages", min(held, build.disk * 98 // 100), build.disk))
 
-    return pulse
+    return on_tick
 
 
 def _bytes_in(folder: Path) -> int:

@@ -27,7 +27,7 @@ class Tools:
     def __init__(self) -> None:
         self._child: subprocess.Popen[bytes] | None = None
 
-    def run(self, home: Home, command: list[object], pulse: Callable[[], None]) -> str:
+    def run(self, home: Home, command: list[object], on_tick: Callable[[], None]) -> str:
         variables = {k: v for k, v in os.environ.items() if k not in MISLEADING}
         variables |= UV_SETTINGS | home.variables
         variables["UV_CACHE_DIR"] = str(home.root / "packages")
@@ -43,7 +43,7 @@ class Tools:
             )
             try:
                 while child.poll() is None:
-                    pulse()
+                    on_tick()
                     with suppress(subprocess.TimeoutExpired):
                         child.wait(0.2)
             finally:

@@ -1,16 +1,20 @@
-"""The settings that decide a draft, as plain values."""
+"""The settings that decide a draft, as plain values, and the models that they name."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import bpy
 
 from matsmith.contract.errors import InputError
-from matsmith.contract.recipe import DEFAULT_MODEL, STARTER_MODEL
+from matsmith.contract.models import DEFAULT_MODEL, STARTER_MODEL, Model, Origin
+
+from .. import paths
+from ..material import sets
 
 CUSTOM_MODEL = "custom"
 MAX_COUNT = 8
-MODEL = ("model", "custom_model")
+MODEL = ("model", "model_alias")
 ALL = ("prompt", "negative", *MODEL, "quality", "seed", "strength", "photo_mode")
 
 
@@ -29,14 +33,54 @@ def assign(settings: Any, values: dict[str, Any]) -> None:
         setattr(settings, name, value)
 
 
-def for_model(name: str) -> dict[str, str]:
-    if name in (DEFAULT_MODEL, STARTER_MODEL):
-        return {"model": name}
-    return {"model": CUSTOM_MODEL, "custom_model": name}
+def for_model(location: str) -> dict[str, str]:
+    """From a location or its alias."""
+    if location in (DEFAULT_MODEL, STARTER_MODEL):
+        return {"model": location}
+    is_alias = location.startswith(paths.PREFIX)
+    return {
+        "model": CUSTOM_MODEL,
+        "model_alias": location if is_alias else paths.hide_model(location),
+    }
 
 
-def model_of(values: dict[str, Any]) -> str:
-    name: str = values["custom_model" if values["model"] == CUSTOM_MODEL else "model"].strip()
-    if not name:
+def for_maker(variant: Any) -> dict[str, str]:
+    """The model that made a variant. A folder is never taken for another model of its name."""
+    model = sets.record_of(variant.draft).model
+    if variant.location or model is None:
+        return for_model(variant.location) if variant.location else {}
+    return for_model(paths.unknown(model.name) if model.origin == Origin.FOLDER else model.name)
+
+
+def alias_of(values: dict[str, Any]) -> str:
+    """The chosen model, as a .blend may store it."""
+    return str(values["model_alias" if values["model"] == CUSTOM_MODEL else "model"].strip())
+
+
+def location_of(values: dict[str, Any]) -> str:
+    if not (alias := alias_of(values)):
         raise InputError("Give the custom model's folder or hub id.")
-    return str(bpy.path.abspath(name))
+    if (location := paths.reveal(alias)) is None:
+        raise InputError(
+            f"The model is in a folder called {paths.name_of(alias)!r}, which this computer does "
+            "not know. Give that folder as the Checkpoint, under Model."
+        )
+    return str(bpy.path.abspath(location.strip()))
+
+
+def refiner_of(material: bpy.types.Material, given: dict[str, Any]) -> tuple[str, Model]:
+    """Where a bake's model is, and which it must be: the variant's own, unless a script names one.
+
+    For a folder that is not where it was, the panel's custom model is tried. The worker then takes
+    that only if it has the same weights.
+    """
+    variant, panel = sets.active(material), of(material.matsmith, MODEL)
+    recorded, maker = sets.record_of(variant.draft).model, for_maker(variant)
+    if "model" in given or recorded is None:
+        location = location_of(panel | given)
+        return location, Model.at(location)
+    if recorded.origin == Origin.FOLDER and panel["model"] == CUSTOM_MODEL:
+        folder = paths.reveal(alias_of(maker))
+        if not (folder and Path(bpy.path.abspath(folder)).expanduser().is_dir()):
+            return location_of(panel), recorded
+    return location_of(maker), recorded

@@ -7,9 +7,9 @@ import bpy
 import bpy.utils.previews
 import numpy as np
 
-from matsmith.contract.progress import GLIMPSE_SIDE
+from matsmith.contract.progress import PREVIEW_SIDE
 
-from ..material import images
+from ..material import pixels
 from . import widgets
 from .choices import settings_of
 
@@ -19,22 +19,22 @@ MAX_ICONS = 512
 _icons: list[Any] = []
 
 
-def draw(layout: bpy.types.UILayout, context: bpy.types.Context, glimpse: str | None) -> None:
-    """After the variants comes a glimpse of the next, whose place is kept while it is empty."""
+def draw(layout: bpy.types.UILayout, context: bpy.types.Context, preview: str | None) -> None:
+    """After the variants comes a preview of the next, whose place is kept while it is empty."""
     settings = settings_of(context)
     room = widgets.width_of(context) - 45
     columns = max(round(room / CELL_PIXELS), 2)
     scale = room / columns / UNIT_PIXELS * 0.92
     rows, count = layout.column(), len(settings.variants)
-    for start in range(0, count + (glimpse is not None), columns):
+    for start in range(0, count + (preview is not None), columns):
         row = rows.grid_flow(row_major=True, columns=columns, even_columns=True)
         for number in range(start, start + columns):
             cell = row.column(align=True)
             if number < count:
                 variant = settings.variants[number]
                 _cell(cell, variant, variant.name == settings.active, scale)
-            elif number == count and glimpse is not None:
-                cell.template_icon(_glimpse_icon(glimpse) if glimpse else 0, scale=scale)
+            elif number == count and preview is not None:
+                cell.template_icon(_preview_icon(preview) if preview else 0, scale=scale)
                 cell.label()
                 cell.label()
             else:
@@ -61,18 +61,18 @@ def _icon(variant: Any) -> int:
         icon = icons.new(variant.name)
         if (image := variant.draft.thumbnail) and image.size[0]:
             icon.image_size = image.size
-            icon.image_pixels_float.foreach_set(images.premultiplied(image))
+            icon.image_pixels_float.foreach_set(pixels.premultiplied(image))
     return int(icons[variant.name].icon_id)
 
 
-def _glimpse_icon(glimpse: str) -> int:
-    (icons,), key = _icons, f"glimpse {hash(glimpse)}"
+def _preview_icon(preview: str) -> int:
+    (icons,), key = _icons, f"preview {hash(preview)}"
     if key not in icons:
-        for old in [name for name in icons if name.startswith("glimpse ")]:
+        for old in [name for name in icons if name.startswith("preview ")]:
             del icons[old]
-        colours = np.frombuffer(base64.b64decode(glimpse), np.uint8).reshape(GLIMPSE_SIDE, -1, 3)
+        colours = np.frombuffer(base64.b64decode(preview), np.uint8).reshape(PREVIEW_SIDE, -1, 3)
         icon = icons.new(key)
-        icon.image_size = GLIMPSE_SIDE, GLIMPSE_SIDE
+        icon.image_size = PREVIEW_SIDE, PREVIEW_SIDE
         opaque = np.pad(
             colours[::-1] / np.float32(255), ((0, 0), (0, 0), (0, 1)), constant_values=1
         )

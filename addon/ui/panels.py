@@ -1,27 +1,30 @@
 """One panel with closed sub-panels, in the shader editor's sidebar and the Material properties."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import bpy
 from bpy.types import Context, UILayout
 
 from matsmith.contract.errors import InputError
+from matsmith.contract.messages import JobKind
+from matsmith.contract.models import DEFAULT_MODEL, SAMPLERS
 from matsmith.contract.progress import describe_duration
-from matsmith.contract.recipe import DEFAULT_MODEL
 
-from ..jobs.finishing import long_bake_seconds
+from .. import paths
+from ..jobs.baking import long_bake_seconds
 from ..jobs.queue import queue
-from ..material import adjusting, displacing, surface, tree, variants, wiring
+from ..material import adjusting, displacing, sets, surface, tree, wiring
 from ..material.target import Target, is_linked, refusal
-from . import gallery
+from . import gallery, requests
 from .choices import CUSTOM_MODEL, settings_of
-from .widgets import device_text, draw_notice, draw_upkeep, job_button, paragraph
+from .widgets import diagnosis, draw_notice, draw_set_up, job_button, paragraph
 
 
 def main(layout: UILayout, context: Context) -> None:
     obj = context.object
-    draw_upkeep(layout, context)
+    draw_set_up(layout, context)
     if reason := refusal(obj):
         paragraph(layout, context, reason, "INFO")
         if obj and obj.active_material and is_linked(obj.active_material):
@@ -29,7 +32,7 @@ def main(layout: UILayout, context: Context) -> None:
         return
     settings, material, target = settings_of(context), obj.active_material, Target.active(obj)
     layout.prop(settings, "prompt", text="", placeholder="red brick wall")
-    if row := job_button(layout, target, "generate", "generate", "MATERIAL"):
+    if row := job_button(layout, target, JobKind.GENERATE, "MATERIAL"):
         count = row.row(align=True)
         count.ui_units_x = 2.4
         count.prop(settings, "count", text="")
@@ -37,17 +40,17 @@ def main(layout: UILayout, context: Context) -> None:
         mode = "Matching" if settings.photo_mode == "match" else "Inspired by"
         layout.label(text=f"{mode} {settings.photo.name}", icon="IMAGE_DATA", translate=False)
     draw_notice(layout, context, target)
-    if settings.model == DEFAULT_MODEL and (text := device_text()) and "No usable" in text:
-        paragraph(layout, context, text, "TIME")
+    if settings.model == DEFAULT_MODEL and (found := diagnosis()) and not found.has_gpu:
+        paragraph(layout, context, found.text, "TIME")
     if others := [
         job for job in queue.jobs.values() if job.target and not job.target.covers(target)
     ]:
         row = layout.row()
         row.label(text=f"{len(others)} more in the queue", icon="SORTTIME")
         row.operator("matsmith.cancel", text="", icon="X").job = -1
-    job = queue.job_for(target, "generate")
-    gallery.draw(layout, context, job.glimpse if job else None)
-    if variants.active(material):
+    job = queue.job_for(target, JobKind.GENERATE)
+    gallery.draw(layout, context, job.preview if job else None)
+    if sets.active(material):
         column = layout.column(align=True)
         row = column.row(align=True)
         row.operator("matsmith.vary")
@@ -124,16 +127,19 @@ def displacement(layout: UILayout, context: Context) -> None:
 
 def bake(layout: UILayout, context: Context) -> None:
     settings, material = settings_of(context), context.object.active_material
-    target, variant = Target.active(context.object), variants.active(material)
+    target, variant = Target.active(context.object), sets.active(material)
     layout.use_property_split = False
     layout.row().prop(settings, "bake_size", expand=True)
     layout.prop(settings, "detail")
     layout.prop(settings, "external")
-    if (seconds := long_bake_seconds(material)) and not queue.job_for(target):
+    seconds = None
+    with suppress(InputError):  # The button gives the reason.
+        seconds = long_bake_seconds(material, requests.bake_options(material, {}))
+    if seconds and not queue.job_for(target):
         text = f"About {describe_duration(seconds)} on this device. Press Bake to begin."
         paragraph(layout, context, text, "TIME")
-    job_button(layout, target, "bake", "bake", "RENDER_STILL")
-    if variants.is_whole(variant.bake):
+    job_button(layout, target, JobKind.BAKE, "RENDER_STILL")
+    if sets.is_whole(variant.bake):
         row = layout.row(align=True)
         for name, text in (("draft", "Draft"), ("bake", "Baked")):
             shown = variant.shows_bake == (name == "bake")
@@ -145,11 +151,11 @@ def export(layout: UILayout, context: Context) -> None:
     target = Target.active(context.object)
     for name in ("preset", "folder", "overwrite"):
         layout.prop(settings, name)
-    if not variants.active(material).shows_bake:
+    if not sets.active(material).shows_bake:
         paragraph(layout, context, "This exports the draft. Bake it for more.", "INFO")
     if lost := adjusting.left_behind(material):
         paragraph(layout, context, f"Stays in Blender: {', '.join(lost)}.", "INFO")
-    job_button(layout, target, "export", "export", "EXPORT")
+    job_button(layout, target, JobKind.EXPORT, "EXPORT")
     text = "Update the Asset" if material.asset_data else "Mark as Asset"
     layout.operator("matsmith.mark_asset", text=text, icon="ASSET_MANAGER")
 
@@ -159,12 +165,15 @@ def model(layout: UILayout, context: Context) -> None:
     layout.prop(settings, "model")
     if settings.model == CUSTOM_MODEL:
         layout.prop(settings, "custom_model")
+        if paths.reveal(settings.model_alias) is None:
+            text = f"It was a folder called {paths.name_of(settings.model_alias)}. Say where it is."
+            paragraph(layout, context, text, "ERROR")
     layout.prop(settings, "quality")
-    if settings.quality == "full":
+    if SAMPLERS[settings.quality].guided:
         layout.prop(settings, "negative")
     layout.prop(settings, "seed")
-    if text := device_text():
-        paragraph(layout, context, text, "INFO")
+    if found := diagnosis():
+        paragraph(layout, context, found.text, "INFO")
     layout.operator("matsmith.copy_diagnostics", icon="COPYDOWN")
 
 
@@ -214,7 +223,7 @@ def _usable(context: Context) -> bool:
 
 
 def _has_variant(context: Context) -> bool:
-    return _usable(context) and bool(variants.active(context.object.active_material))
+    return _usable(context) and bool(sets.active(context.object.active_material))
 
 
 CLASSES = [

@@ -1,16 +1,13 @@
 """Add-on preferences: where the worker lives, and how it is started."""
 
-import json
 import os
-from typing import Any
 
 import bpy
 from bpy.props import IntProperty, StringProperty
 
+from ..preferences import ADDON, VARIABLE
 from ..runtime.home import Home
-
-ADDON = (__package__ or "").rpartition(".")[0]
-VARIABLE = "MATSMITH_WORKER"
+from .widgets import draw_set_up
 
 
 class Preferences(bpy.types.AddonPreferences):
@@ -39,10 +36,8 @@ class Preferences(bpy.types.AddonPreferences):
     agreed: StringProperty(description="The models that may be downloaded", default="[]")
 
     def draw(self, context: bpy.types.Context) -> None:
-        from .widgets import draw_upkeep  # It shows the queue, which reads these preferences.
-
         layout = self.layout
-        draw_upkeep(layout, context, always=True)
+        draw_set_up(layout, context, always=True)
         row = layout.row()
         for name in ("repair", "remove", "copy_diagnostics"):
             row.operator(f"matsmith.{name}")
@@ -52,25 +47,3 @@ class Preferences(bpy.types.AddonPreferences):
         layout.prop(self, "worker", placeholder="ssh workstation matsmith worker")
         if os.environ.get(VARIABLE):
             layout.label(text=f"{VARIABLE} is set, and is used instead", icon="INFO")
-
-
-def current() -> Any:
-    return bpy.context.preferences.addons[ADDON].preferences
-
-
-def own_command() -> str:
-    return str(os.environ.get(VARIABLE) or current().worker).strip()
-
-
-def idle_seconds() -> float:
-    return float(current().idle_minutes * 60)
-
-
-def agreed_models() -> list[str]:
-    return list(json.loads(current().agreed))
-
-
-def agree_to(model: str) -> None:
-    if model not in agreed_models():
-        current().agreed = json.dumps([*agreed_models(), model])
-        bpy.context.preferences.is_dirty = True

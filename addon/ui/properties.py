@@ -15,23 +15,18 @@ from bpy.props import (
     PointerProperty,
     StringProperty,
 )
+from mathutils import Color
 
 from matsmith.contract import limits
 from matsmith.contract.adjustments import DEFAULT_TILE_SIZE
 from matsmith.contract.errors import InputError
+from matsmith.contract.models import DEFAULT_MODEL, SAMPLERS, STARTER_MODEL, Quality
 from matsmith.contract.presets import PRESETS
-from matsmith.contract.recipe import (
-    DEFAULT_DETAIL,
-    DEFAULT_MODEL,
-    DEFAULT_STRENGTH,
-    QUALITY_STEPS,
-    STARTER_MODEL,
-    Recipe,
-)
+from matsmith.contract.recipe import DEFAULT_DETAIL, DEFAULT_STRENGTH, Recipe
 
-from .. import versions
-from ..jobs import upkeep
-from ..material import adjusting, mapping, variants
+from .. import paths, versions
+from ..jobs import installation
+from ..material import adjusting, mapping, sets, shown, variants
 from ..material.tree import Tree, find
 from . import choices
 
@@ -47,9 +42,14 @@ MODELS = (
     ),
 )
 QUALITIES = (
-    ("draft", "Draft", f"{QUALITY_STEPS['draft']} steps", 0),
-    ("fine", "Fine", f"{QUALITY_STEPS['fine']} steps: slower, often with stronger relief", 1),
-    ("full", "Full", "The base model: much slower, and it heeds what to avoid", 2),
+    (Quality.DRAFT, "Draft", f"{SAMPLERS[Quality.DRAFT].steps} steps", 0),
+    (
+        Quality.FINE,
+        "Fine",
+        f"{SAMPLERS[Quality.FINE].steps} steps: slower, often with stronger relief",
+        1,
+    ),
+    (Quality.FULL, "Full", "The base model: much slower, and it heeds what to avoid", 2),
 )
 PHOTO_MODES = (
     ("inspired", "Inspired By", "A new material with the photo's look", 0),
@@ -67,26 +67,49 @@ MAPPINGS = (
 )
 BAKE_SIZES = [(str(k * 1024), f"{k}K", f"{k * 1024} pixels", k) for k in (1, 2, 4, 8)]
 PRESET_ITEMS = [(key, name, f"For {name}", n) for n, (key, name) in enumerate(PRESETS.items())]
+EXPORTS = "//export/"
 FIXED: dict[str, Any] = {"options": set()}  # Not animated.
 FACTOR = FIXED | {"min": 0, "max": 1, "subtype": "FACTOR"}
 
 
 def _wired(settings: Any) -> bpy.types.Material | None:
     owner = settings.id_data
-    return owner if isinstance(owner, bpy.types.Material) and variants.active(owner) else None
-
-
-def _record(material: bpy.types.Material) -> Any:
-    return variants.parse(variants.shown(variants.active(material)).record)
+    return owner if isinstance(owner, bpy.types.Material) and sets.active(owner) else None
 
 
 def _relevel(settings: Any, _: object) -> None:
     if material := _wired(settings):
-        adjusting.apply_levels(Tree(material), _record(material))
+        adjusting.apply_levels(Tree(material), shown.maps_of(material).record())
+
+
+def _set_roughness(settings: Any, context: object) -> None:
+    if settings.use_roughness:
+        _relevel(settings, context)
+
+
+def _get_colour(settings: Any) -> tuple[float, ...]:
+    return tuple(Color(settings.mean_colour).from_rec709_linear_to_scene_linear())
+
+
+def _set_colour(settings: Any, colour: tuple[float, float, float]) -> None:
+    settings.mean_colour = Color(colour).from_scene_linear_to_rec709_linear()
+
+
+def _aliased(name: str, hide: Callable[[str], str], default: str = "") -> dict[str, Any]:
+    """A path that the panel shows, while the file stores only the alias in another property."""
+
+    def get(settings: Any) -> str:
+        path = paths.reveal(getattr(settings, name))
+        return default if path is None else path
+
+    def put(settings: Any, path: str) -> None:
+        setattr(settings, name, hide(path))
+
+    return {"get": get, "set": put, "default": default}
 
 
 def _resized(material: bpy.types.Material) -> None:
-    adjusting.fit_depth(Tree(material), _record(material))
+    adjusting.fit_depth(Tree(material), sets.record_of(sets.active(material).draft))
     adjusting.vary(Tree(material), material.matsmith.variation)
 
 
@@ -115,7 +138,7 @@ def _get_mapping(settings: Any) -> int:
 def _set_mapping(settings: Any, number: int) -> None:
     if material := _wired(settings):
         mapping.choose(material, MAPPINGS[number][0])
-        variants.pick(material, variants.active(material))
+        variants.pick(material, sets.active(material))
 
 
 def _set_variation(settings: Any, amount: float) -> None:
@@ -126,7 +149,7 @@ def _set_variation(settings: Any, amount: float) -> None:
 def _warm(settings: Any, _: object) -> None:
     """When the prompt is entered. An update on each key would render the material again on each."""
     with suppress(InputError):
-        upkeep.warm(choices.model_of(choices.of(settings)))
+        installation.warm(choices.location_of(choices.of(settings)))
 
 
 class MapSet(bpy.types.PropertyGroup):
@@ -139,7 +162,9 @@ class MapSet(bpy.types.PropertyGroup):
     metallic: PointerProperty(type=bpy.types.Image)
     thumbnail: PointerProperty(type=bpy.types.Image)
     record: StringProperty(description="What made these maps, as JSON")
-    packed_bytes: IntProperty(description="As they arrived. Another sum means they were edited")
+    source: StringProperty(
+        description="The signature of the images that it was baked or copied from"
+    )
 
 
 class Variant(bpy.types.PropertyGroup):
@@ -149,7 +174,7 @@ class Variant(bpy.types.PropertyGroup):
     bake: PointerProperty(type=MapSet)
     parent: PointerProperty(type=MapSet)
     photo: PointerProperty(type=bpy.types.Image)
-    choices: StringProperty(description="The panel's choice of model, as JSON")
+    location: StringProperty(description="Where its model was. A folder is an alias")
     starred: BoolProperty()
     shows_bake: BoolProperty()
 
@@ -157,9 +182,14 @@ class Variant(bpy.types.PropertyGroup):
 class Settings(bpy.types.PropertyGroup):
     variants: CollectionProperty(type=Variant)
     active: StringProperty(description="The key of the variant that the nodes show")
-    made_with: StringProperty(description="The settings of the last drafts, as JSON")
+    last_request: StringProperty(description="The settings of the last drafts, as JSON")
     next_seed: IntProperty(description="The seed after those of the last drafts")
     fitted_depth: FloatProperty(description="The depth that suits the maps and the tile size")
+    fitted_to: StringProperty(description="A hash of the images and the space that the nodes fit")
+    model_alias: StringProperty(description="The custom model's hub id, or its folder's alias")
+    folder_alias: StringProperty(description="The export folder, or its alias", default=EXPORTS)
+    # No color subtype, as Blender would convert it when the working space changes.
+    mean_colour: FloatVectorProperty(description="Color, in linear sRGB", default=(0.5, 0.5, 0.5))
 
     prompt: StringProperty(
         name="Prompt", description="The material to make, in a few words", update=_warm
@@ -181,7 +211,9 @@ class Settings(bpy.types.PropertyGroup):
         **FIXED,
     )
     custom_model: StringProperty(
-        name="Checkpoint", description="A folder on the worker's machine, or a hub id (owner/name)"
+        name="Checkpoint",
+        description="A folder on the worker's machine, or a hub id (owner/name)",
+        **_aliased("model_alias", paths.hide_model),
     )
     quality: EnumProperty(
         name="Quality",
@@ -223,6 +255,8 @@ class Settings(bpy.types.PropertyGroup):
         default=(0.5, 0.5, 0.5),
         min=0,
         max=1,
+        get=_get_colour,
+        set=_set_colour,
         update=_relevel,
         **FIXED,
     )
@@ -230,10 +264,10 @@ class Settings(bpy.types.PropertyGroup):
         name="Set Roughness", description="Fit the roughness to a range", update=_relevel, **FIXED
     )
     roughness_low: FloatProperty(
-        name="From", description="Of the smoothest parts", update=_relevel, **FACTOR
+        name="From", description="Of the smoothest parts", update=_set_roughness, **FACTOR
     )
     roughness_high: FloatProperty(
-        name="To", description="Of the roughest parts", default=1, update=_relevel, **FACTOR
+        name="To", description="Of the roughest parts", default=1, update=_set_roughness, **FACTOR
     )
     metal: EnumProperty(
         name="Metal",
@@ -327,8 +361,8 @@ class Settings(bpy.types.PropertyGroup):
         name="Folder",
         description="Each export gets a subfolder here",
         subtype="DIR_PATH",
-        default="//export/",
         options=versions.RELATIVE_PATH_OPTIONS,
+        **_aliased("folder_alias", paths.hide, EXPORTS),
     )
     overwrite: BoolProperty(
         name="Overwrite", description="Replace an earlier export of this material", **FIXED

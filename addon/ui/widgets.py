@@ -6,15 +6,15 @@ import bpy
 from bpy.types import UILayout
 
 from matsmith.contract.diagnosis import Diagnosis
-from matsmith.contract.models import PUBLISHED_DRAFT_BYTES, PUBLISHED_LICENCE, hub_id
-from matsmith.contract.recipe import DEFAULT_MODEL
+from matsmith.contract.messages import JobKind
+from matsmith.contract.models import DEFAULT_MODEL, PUBLISHED_DRAFT_BYTES, PUBLISHED_LICENCE, hub_id
 
-from ..jobs import launching, upkeep
+from .. import preferences
+from ..jobs import installation, launching
 from ..jobs.queue import Job, queue
 from ..material.target import Target
 from ..runtime import builds
 from ..runtime.home import Home
-from . import preferences
 
 PIXELS_PER_CHARACTER = 6.2
 DIALOG_CHARACTERS = 70
@@ -38,16 +38,14 @@ def progress_bar(row: UILayout, job: Job) -> None:
     row.operator("matsmith.cancel", text="", icon="X").job = job.number
 
 
-def job_button(
-    layout: UILayout, target: Target, kind: str, name: str, icon: str
-) -> UILayout | None:
+def job_button(layout: UILayout, target: Target, kind: JobKind, icon: str) -> UILayout | None:
     """While its job runs, the button becomes the progress bar. Otherwise returns its row."""
     row = layout.row(align=True)
     row.scale_y = 1.5
     if job := queue.job_for(target, kind):
         progress_bar(row, job)
         return None
-    row.operator(f"matsmith.{name}", icon=icon)
+    row.operator(f"matsmith.{kind}", icon=icon)
     return row
 
 
@@ -59,30 +57,30 @@ def draw_notice(layout: UILayout, context: bpy.types.Context, target: Target | N
             box.operator("matsmith.copy_diagnostics", icon="COPYDOWN")
 
 
-def device_text() -> str | None:
+def diagnosis() -> Diagnosis | None:
     """What set-up found, unless the worker has since found otherwise."""
     proof = None if preferences.own_command() else Home.current().proof()
     found = Diagnosis(**proof) if proof else None
     if queue.diagnosis and not (found and found.device == queue.diagnosis.device):
         found = queue.diagnosis
-    return found.text if found else None
+    return found
 
 
-def draw_upkeep(layout: UILayout, context: bpy.types.Context, *, always: bool = False) -> None:
+def draw_set_up(layout: UILayout, context: bpy.types.Context, *, always: bool = False) -> None:
     """Set-up and its progress. Unless `always`, nothing where all is well."""
-    if job := queue.job_for(None, "install", "fetch", "remove", "doctor"):
+    if job := queue.job_for(None, JobKind.INSTALL, JobKind.FETCH, JobKind.REMOVE, JobKind.DOCTOR):
         progress_bar(layout.row(align=True), job)
     elif launching.needs_set_up():
         layout.operator("matsmith.set_up", icon="IMPORT")
-    elif always and (text := device_text()):
-        paragraph(layout, context, text, "INFO")
+    elif always and (found := diagnosis()):
+        paragraph(layout, context, found.text, "INFO")
     draw_notice(layout, context, None)
 
 
 def draw_terms(layout: UILayout, models: list[str]) -> None:
     """What a click is about to download, how large it is, where it goes and under what licence."""
     home, disk = Home.current(), 0
-    if upkeep.is_first_time():
+    if installation.is_first_time():
         build = builds.guess()
         disk += build.disk
         text = f"The generator (Python and PyTorch): about {build.download / 1e9:.1f} GB."

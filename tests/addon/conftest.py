@@ -13,6 +13,7 @@ os.environ["XDG_DATA_HOME"] = PROFILE.name
 import bpy  # noqa: E402
 
 from buildlib import demo, package  # noqa: E402
+from tests.support.scenes import press  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -45,15 +46,13 @@ def plane(addon):
 
 @pytest.fixture
 def click(addon):
-    """What the button does. The wheel never invokes an operator, nor runs a timer."""
+    """Fills in the panel and presses Generate."""
 
     def click(prompt="red brick wall", **settings):
         panel = addon.ui.choices.settings_of(bpy.context)
         for name, value in {"prompt": prompt, "model": "starter", "count": 1, **settings}.items():
             setattr(panel, name, value)
-        return addon.jobs.drafts.generate(
-            addon.material.target.Target.active(bpy.context.object), panel, {}
-        )
+        return press("generate")
 
     return click
 

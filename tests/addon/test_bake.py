@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 import pytest
 
-from tests.support.scenes import active, generate, look_down, node, pixels, render, sun
+from tests.support.scenes import active, generate, look_down, node, pixels, press, render, sun
 
 MAPS = ("basecolor", "normal", "height", "roughness", "metallic")
 # The real worker, on a machine whose memory runs out after a few patches.
@@ -22,13 +22,6 @@ cli.app(["worker"])
 @pytest.fixture
 def material(plane):
     return generate()
-
-
-@pytest.fixture
-def press_bake(addon):
-    return lambda **given: addon.jobs.finishing.bake(
-        bpy.context.object.active_material, given, ask_if_slow=True
-    )
 
 
 def shown(material):
@@ -126,30 +119,31 @@ def test_a_bake_that_cannot_be_written_is_packed(addon, material, tmp_path):
     assert "are packed" in addon.jobs.queue.queue.notices[-1].text
 
 
-def test_a_long_bake_says_so_before_it_starts(addon, material, press_bake, run_timer, monkeypatch):
-    requests = addon.jobs.finishing
-    monkeypatch.setattr(requests, "PATIENCE_SECONDS", 0.01)
+def test_a_long_bake_says_so_before_it_starts(addon, material, run_timer, monkeypatch):
+    baking = addon.jobs.baking
+    monkeypatch.setattr(baking, "MAX_SECONDS", 0.01)
     addon.jobs.queue.queue.rates.clear()
     material.matsmith.bake_size = "1024"
-    assert requests.long_bake_seconds(material) is None
-    press_bake()
+    options = addon.ui.requests.bake_options(material, {})
+    assert baking.long_bake_seconds(material, options) is None
+    press("bake")
     run_timer()
-    assert requests.long_bake_seconds(material) > 0.01
+    assert baking.long_bake_seconds(material, options) > 0.01
     assert not active(material).bake.record
-    press_bake()
+    press("bake")
     run_timer()
     assert tuple(node(material, "normal").image.size) == (1024, 1024)
 
 
 @pytest.mark.parametrize("mishap", ["cancel", "kill", "memory"])
 def test_a_bake_that_stops_midway_changes_nothing(
-    addon, material, press_bake, run_timer, monkeypatch, mishap
+    addon, material, run_timer, monkeypatch, mishap
 ):
     before, queue = shown(material), addon.jobs.queue.queue
     if mishap == "memory":
         python = shlex.split(os.environ["MATSMITH_WORKER"])[0]
         monkeypatch.setenv("MATSMITH_WORKER", shlex.join([python, "-c", STARVED]))
-    job = press_bake(size=2048)
+    job = press("bake", size=2048)
     run_timer(until=lambda: job.progress.seconds_left)
     assert "left" in job.progress.text
     if mishap == "cancel":

@@ -74,7 +74,8 @@ def test_a_day(addon, plane, tmp_path):
     made = [json.loads(variant.draft.record)["recipe"]["operation"] for variant in wall.variants]
     assert made == ["generate", "generate", "generate", "vary", "restyle"]
     assert [variant.starred for variant in wall.variants] == [False, True, False, False, False]
-    assert active(bpy.data.materials["cobblestone"]).photo.packed_file.data == photo.read_bytes()
+    stored = active(bpy.data.materials["cobblestone"]).photo
+    np.testing.assert_array_equal(pixels(stored), pixels(bpy.data.images.load(str(photo))))
 
     ops.export(preset="unreal")
     folder = tmp_path / "export/red_brick_wall_unreal"

@@ -1,11 +1,13 @@
 """The button's path: a job in the background while the artist goes on."""
 
 import fcntl
+import itertools
 import os
 import shlex
 import signal
 import sys
-import time
+import tracemalloc
+from types import SimpleNamespace
 
 import bpy
 import pytest
@@ -161,7 +163,7 @@ def test_a_worker_at_the_far_end_of_a_command_in_the_preferences(
     worker = os.environ["MATSMITH_WORKER"]
     relay = f"cd / && cat | env -i HOME={tmp_path} {worker} | cat"
     monkeypatch.delenv("MATSMITH_WORKER")
-    preferences = addon.ui.preferences.current()
+    preferences = addon.preferences.current()
     preferences.worker = shlex.join(["sh", "-c", relay])
     try:
         assert node(generate(), "height").image.packed_file
@@ -180,21 +182,31 @@ serve(Echo())
 """
 
 
-def test_120_mb_pass_each_way_through_4_kb_pipes_in_short_turns(addon, tmp_path):
+def test_120_mb_pass_each_way_through_4_kb_pipes_in_short_turns(addon, tmp_path, monkeypatch):
+    """On a clock that takes 0.1 ms for each look at it, so that a busy machine changes nothing."""
+    ticks = itertools.count()
+    clock = SimpleNamespace(monotonic=lambda: next(ticks) / 10_000)
+    monkeypatch.setattr(addon.jobs.client, "time", clock)
     launch = addon.jobs.client.Launch((sys.executable, "-c", ECHO))
     client = addon.jobs.client.Client(launch, tmp_path / "log")
     for pipe in (client.process.stdin, client.process.stdout):
         assert fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096) == 4096
-    data, messages, turns = os.urandom(120 * 10**6), [], []
+    data, messages, seconds, allocated = os.urandom(120 * 10**6), [], [], []
+    tracemalloc.start()
     client.send(addon.jobs.client.Message("result", 1, {}, {"maps": data}))
     while len(messages) < 3:
-        start = time.thread_time()
+        tracemalloc.reset_peak()
+        start, held = clock.monotonic(), tracemalloc.get_traced_memory()[0]
         messages += client.poll()
-        turns.append(time.thread_time() - start)
+        seconds.append(clock.monotonic() - start)
+        allocated.append(tracemalloc.get_traced_memory()[1] - held)
+    tracemalloc.stop()
     client.close()
-    print(f"{len(turns)} turns, the longest {max(turns) * 1000:.0f} ms of CPU")
     assert messages[1].attachments["maps"] == data
-    assert len(turns) > 10
+    # A turn stays on the pipe for a good part of a frame, and for no more than two.
+    assert 0.01 < max(seconds) < 2 / 60
+    # No turn copies the whole. The receiving buffer grows by an eighth at a time.
+    assert max(allocated) < len(data) / 6
 
 
 def python(code):

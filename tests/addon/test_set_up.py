@@ -29,7 +29,7 @@ def root(home):
 
 @pytest.fixture(scope="module")
 def blender(archive, home):
-    def start(*steps, version="a", zip_path=archive):
+    def start(*steps, version="a", zip_path=archive, **more):
         (profile := home / version).mkdir(parents=True, exist_ok=True)
         variables = {k: v for k, v in os.environ.items() if k not in DROPPED} | {
             "HOME": str(home),
@@ -40,7 +40,7 @@ def blender(archive, home):
         }
         command = [sys.executable, "-m", "tests.support.newcomer", zip_path, *steps]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        return psutil.Popen(command, env=variables, text=True, **pipes)
+        return psutil.Popen(command, env=variables | more, text=True, **pipes)
 
     return start
 
@@ -98,6 +98,14 @@ def test_another_blender_and_a_newer_addon_need_no_network(blender, archive, roo
     assert len(list(root.glob("env/*/matsmith.json"))) == 2
 
 
+def test_repair_with_no_network_leaves_the_generator_working(blender, root):
+    """Online access is allowed, but uv can neither download nor fall back on its cache."""
+    repair = blender("online", "repair", UV_OFFLINE="1", UV_NO_CACHE="1")
+    assert "could not be installed" in repair.communicate(timeout=600)[0]
+    assert len(list(root.glob("env/*/matsmith.json"))) == len(list(root.glob("env/*"))) == 2
+    assert "material: (256, 256)" in finish(blender("generate"))
+
+
 def test_repair_mends_and_remove_takes_only_what_is_ours(blender, root):
     for file in root.glob("env/*/lib/*/site-packages/typer/main.py"):
         file.write_text("damaged (")
@@ -109,7 +117,7 @@ def test_repair_mends_and_remove_takes_only_what_is_ours(blender, root):
 def test_set_up_asks_for_online_access_and_a_folder_of_its_own(addon, plane, monkeypatch, tmp_path):
     monkeypatch.delenv("MATSMITH_WORKER")
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
-    preferences = addon.ui.preferences.current()
+    preferences = addon.preferences.current()
     with pytest.raises(RuntimeError, match="online access is off"):
         bpy.ops.matsmith.set_up(model="starter")
     preferences.folder = str(tmp_path / "big disk")

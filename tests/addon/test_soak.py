@@ -35,7 +35,7 @@ class Soak:
     def __init__(self, addon, click, file):
         self.addon, self.click, self.file = addon, click, str(file)
         self.queue, self.rng = addon.jobs.queue.queue, random.Random(SEED)
-        self.jobs, self.landed, self.dropped, self.tags = [], set(), set(), 0
+        self.jobs, self.applied, self.dropped, self.tags = [], set(), set(), 0
 
     def pick(self):
         if len(bpy.data.objects) < 3:
@@ -52,18 +52,18 @@ class Soak:
             return
         prompt, uid = f"sand {material['tag']} {len(self.jobs)}", material.session_uid
         job = self.click(prompt, count=self.rng.choice([1, 1, 2]))
-        job.request.body["recipe"]["size"] = (64, 64)
+        job.message.body["recipe"]["size"] = (64, 64)
         bpy.ops.ed.undo_push()
-        land = job.land
+        apply_result = job.apply_result
 
         def checked(reply):
             before = {each.session_uid: prompts(each) for each in bpy.data.materials}
-            land(reply)
+            apply_result(reply)
             changed = [m for m in bpy.data.materials if prompts(m) != before[m.session_uid]]
             assert [(m.session_uid, prompts(m)[-1]) for m in changed] == [(uid, prompt)]
-            self.landed.add(job)
+            self.applied.add(job)
 
-        job.land = checked
+        job.apply_result = checked
         self.jobs.append(job)
 
     def cancel(self):
@@ -140,11 +140,11 @@ def test_no_result_is_misplaced_or_lost(addon, plane, click, run_timer, tmp_path
     for material in bpy.data.materials:
         assert {prompt.split()[1] for prompt in prompts(material)} <= {str(material["tag"])}
         assert all(variant.draft.height.packed_file for variant in material.matsmith.variants)
-    for job in set(soak.jobs) - soak.landed - soak.dropped:
+    for job in set(soak.jobs) - soak.applied - soak.dropped:
         assert "deleted" in job.error or "worker stopped" in job.error
     growth = (sizes[1] - sizes[0]) / 1e6
-    print(f"{len(soak.jobs)} jobs, {len(soak.landed)} landed, memory grew {growth:.0f} MB")
-    assert len(soak.landed) > len(soak.jobs) / 3
+    print(f"{len(soak.jobs)} jobs, {len(soak.applied)} applied, memory grew {growth:.0f} MB")
+    assert len(soak.applied) > len(soak.jobs) / 3
     assert growth < 40
     children = psutil.Process().children(recursive=True)
     running = [child.pid for child in children if child.status() != psutil.STATUS_ZOMBIE]

@@ -22,11 +22,11 @@ def saved_size(tmp_path):
     return (tmp_path / "a.blend").stat().st_size
 
 
-def test_variants_arrive_one_by_one_and_the_first_goes_on(plane, click, run_timer):
+def test_variants_arrive_one_by_one_and_the_first_goes_on(plane, click, run_timer, queue):
     job = click(count=3)
     run_timer(until=lambda: plane.active_material)
     material = plane.active_material
-    assert seeds(material) == [0] and not (job.ended and not job.results)
+    assert seeds(material) == [0] and job in queue.jobs.values()
     assert tuple(active(material).draft.thumbnail.size) == (128, 128)
     run_timer()
     assert (seeds(material), recipe(active(material))["seed"]) == ([0, 1, 2], 0)
@@ -118,11 +118,12 @@ def test_a_photo_is_a_file_or_an_image_and_stays_with_its_variants(plane, tmp_pa
     Image.new("RGB", (90, 60), (30, 60, 200)).convert("CMYK").save(file := tmp_path / "a.jpg")
     material = generate("", image=str(file), photo_mode="match", variants=2)
     first, second = material.matsmith.variants
-    assert first.photo == second.photo and first.photo.packed_file.data == file.read_bytes()
+    assert first.photo == second.photo and tuple(first.photo.size) == (90, 60)
     assert first.draft.basecolor.pixels[:3] == pytest.approx((0.12, 0.24, 0.78), abs=0.03)
     file.unlink()
     ops.vary()
-    assert recipe(active(material))["image"] == recipe(material.matsmith.variants[0])["image"]
+    made = (recipe(each)["inputs"] for each in (active(material), material.matsmith.variants[0]))
+    assert len({inputs["photo"] for inputs in made}) == 1
     material.matsmith.photo = painted = bpy.data.images.new("Painted", 32, 32, float_buffer=True)
     painted.generated_color = (0.8, 0.2, 0.1, 1)
     ops.generate()

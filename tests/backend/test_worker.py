@@ -43,15 +43,15 @@ def test_a_job_reports_progress_and_gives_the_engines_maps(link, starter):
     np.testing.assert_allclose(height / 65535, expected.height, atol=1e-5)
 
 
-def test_the_first_step_gives_a_glimpse_of_the_result(link):
+def test_the_first_step_gives_a_preview_of_the_result(link):
     link.request(8, Recipe("green grass"), model="starter")
     link.request(9, Recipe("blue brick"), model="starter")
     link.finish()
     *progress, result, _ = link.finish()
-    (glimpse,) = [m.body for m in progress if m.body.get("glimpse")]
-    small = np.frombuffer(base64.b64decode(glimpse["glimpse"]), np.uint8).reshape(64, 64, 3)
+    (preview,) = [m.body for m in progress if m.body.get("preview")]
+    small = np.frombuffer(base64.b64decode(preview["preview"]), np.uint8).reshape(64, 64, 3)
     final = np.asarray(Image.open(io.BytesIO(result.attachments["basecolor"])))
-    assert glimpse["done"] == 1
+    assert preview["done"] == 1
     np.testing.assert_allclose(small.mean(axis=(0, 1)), final.mean(axis=(0, 1)), atol=30)
 
 

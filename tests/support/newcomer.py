@@ -31,6 +31,6 @@ try:
             bpy.ops.matsmith.generate(quality="full", variants=8)
         else:
             getattr(bpy.ops.matsmith, step)()
-    print("device:", addon.ui.widgets.device_text())
+    print("device:", addon.ui.widgets.diagnosis())
 finally:
     bpy.ops.preferences.addon_disable(module=demo.ADDON)

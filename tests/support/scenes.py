@@ -2,9 +2,11 @@
 
 import sys
 from contextlib import contextmanager
+from unittest import mock
 
 import bpy
 import numpy as np
+from PIL import Image
 
 SIDE = 256
 
@@ -14,6 +16,41 @@ def generate(prompt="red brick wall", **options):
         "FINISHED"
     }
     return bpy.context.object.active_material
+
+
+def press(name, **options):
+    """Queues a job as its button does. The wheel never invokes an operator, nor runs a timer."""
+    addon = sys.modules["bl_ext.user_default.matsmith"]
+    with mock.patch.object(addon.ui.operators.base.Queued, "clicked", True):
+        getattr(bpy.ops.matsmith, name)(**options)
+    return list(addon.jobs.queue.queue.jobs.values())[-1]
+
+
+def reopen(file):
+    """Saves the file and opens it again. Returns the active material."""
+    bpy.ops.wm.save_as_mainfile(filepath=str(file), compress=False)
+    bpy.ops.wm.open_mainfile(filepath=str(file))
+    return bpy.context.object.active_material
+
+
+def paint(image, colour, rows=slice(None), columns=slice(None)):
+    """As a brush does, this changes the pixels in memory and not the image's file."""
+    values = np.empty((image.size[1], image.size[0], 4), np.float32)
+    image.pixels.foreach_get(values.ravel())
+    values[rows, columns, :3] = colour
+    image.pixels.foreach_set(values.ravel())
+    image.update()
+
+
+def exported(folder, name):
+    """The values of one map in the only export under a folder, from the bottom row up."""
+    (file,) = folder.glob(f"*/*_{name}.png")
+    values = np.asarray(Image.open(file))[::-1]
+    return values / (255 if values.dtype == np.uint8 else 65535)
+
+
+def to_linear(srgb):
+    return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
 
 
 @contextmanager
@@ -27,6 +64,10 @@ def online():
 
 def active(material):
     return material.matsmith.variants[material.matsmith.active]
+
+
+def shown(material, role):
+    return node(material, role).image
 
 
 def node(material, role):
@@ -83,6 +124,17 @@ def render_vector(material, socket, file, engine="CYCLES"):
     for obj in bpy.data.objects:  # Or the displaced surface would light itself.
         obj.visible_diffuse = obj.visible_glossy = False
     return render(file, engine) - 1
+
+
+def render_input(material, name, file):
+    """What reaches one of the shader's inputs. The nodes are left as they were."""
+    tree, shader = material.node_tree, node(material, "shader")
+    link = tree.links.new(shader.inputs[name].links[0].from_socket, shader.inputs["Emission Color"])
+    shader.inputs["Emission Strength"].default_value = 1
+    seen = render(file)
+    shader.inputs["Emission Strength"].default_value = 0
+    tree.links.remove(link)
+    return seen
 
 
 if __name__ == "__main__":

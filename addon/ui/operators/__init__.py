@@ -1,5 +1,5 @@
 """The buttons. From a button a job is queued; from a script it is waited for."""
 
-from . import editing, making, upkeep
+from . import editing, installation, making
 
-CLASSES = (*making.CLASSES, *editing.CLASSES, *upkeep.CLASSES)
+CLASSES = (*making.CLASSES, *editing.CLASSES, *installation.CLASSES)

@@ -5,13 +5,14 @@ from typing import Any
 import bpy
 
 from matsmith.contract.errors import MatsmithError
-from matsmith.contract.recipe import DEFAULT_MODEL
+from matsmith.contract.models import DEFAULT_MODEL
 
-from ...jobs import launching, upkeep
+from ... import preferences
+from ...jobs import installation, launching
 from ...jobs.queue import Job, queue
-from ...material import variants
+from ...material import sets, watching
 from ...material.target import Target, refusal
-from .. import choices, preferences, widgets
+from .. import choices, widgets
 
 ONCE = {"SKIP_SAVE", "HIDDEN"}
 
@@ -19,7 +20,7 @@ ONCE = {"SKIP_SAVE", "HIDDEN"}
 def no_variant(context: bpy.types.Context) -> str | None:
     if reason := refusal(context.object):
         return reason
-    return None if variants.active(context.object.active_material) else "Generate a draft first"
+    return None if sets.active(context.object.active_material) else "Generate a draft first"
 
 
 def busy(context: bpy.types.Context) -> str | None:
@@ -43,6 +44,9 @@ class Button:
 
     def execute(self: Any, context: bpy.types.Context) -> set[str]:
         try:
+            material = getattr(context, "object", None) and context.object.active_material
+            if material and not material.library:
+                watching.look_over(material)
             self.run(context)
         except MatsmithError as error:
             self.report({"ERROR"}, str(error))
@@ -51,7 +55,7 @@ class Button:
 
 
 class Queued(Button):
-    """No operator of this kind has the UNDO option, as the step is pushed when a result lands."""
+    """None of these has the UNDO option, as the step is pushed when a result is applied."""
 
     def given(self: Any) -> dict[str, Any]:
         names = (name for name in self.properties.bl_rna.properties.keys() if name != "rna_type")  # noqa: SIM118
@@ -90,12 +94,12 @@ class Working(Queued):
 
     def unagreed(self, context: bpy.types.Context) -> list[str]:
         try:
-            return [model for model in self.models(context) if upkeep.needs_consent(model)]
+            return [model for model in self.models(context) if installation.needs_consent(model)]
         except MatsmithError:
             return []  # Running gives the reason.
 
     def invoke(self: Any, context: bpy.types.Context, _: bpy.types.Event) -> set[str]:
-        if not (upkeep.is_first_time() or self.unagreed(context)):
+        if not (installation.is_first_time() or self.unagreed(context)):
             return self.execute(context)
         return context.window_manager.invoke_props_dialog(
             self, width=460, title="Set Up Matsmith", confirm_text="Download"
@@ -106,10 +110,10 @@ class Working(Queued):
 
     def start(self, context: bpy.types.Context) -> list[Job]:
         # A script agrees to the default model and to one that it names, but not to the file's.
-        named = self.given().get("custom_model")
+        named = self.given().get("model_alias")
         for model in self.unagreed(context):
             if self.clicked or model in (DEFAULT_MODEL, named):
                 preferences.agree_to(model)
-        may_set_up = self.clicked or not upkeep.is_first_time()
-        first = [upkeep.set_up()] if launching.needs_set_up() and may_set_up else []
+        may_set_up = self.clicked or not installation.is_first_time()
+        first = [installation.set_up()] if launching.needs_set_up() and may_set_up else []
         return first + self.jobs(context)

@@ -6,12 +6,14 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 
 from matsmith.contract.errors import InputError
+from matsmith.contract.messages import JobKind
 
-from ...jobs import drafts
 from ...jobs.queue import queue
-from ...material import adjusting, displacing, mapping, variants
-from ...material.target import Target, copy_for
+from ...material import adjusting, displacing, mapping, sets, variants
+from ...material.copying import copy_for
+from ...material.target import Target
 from ...material.tree import Tree
+from .. import requests
 from .base import ONCE, Button, no_variant
 
 
@@ -24,7 +26,7 @@ class OnVariant(Edit):
 
     def chosen(self, context: bpy.types.Context) -> tuple[bpy.types.Material, Any]:
         material = context.object.active_material
-        if variant := variants.by_key(material, self.variant or material.matsmith.active):
+        if variant := sets.by_key(material, self.variant or material.matsmith.active):
             return material, variant
         raise InputError(f"{material.name} has no variant {self.variant!r}.")
 
@@ -38,7 +40,7 @@ class Pick(OnVariant, bpy.types.Operator):
     @classmethod
     def description(cls, context: bpy.types.Context, properties: Any) -> str:
         material = context.object and context.object.active_material
-        variant = material and variants.by_key(material, properties.variant)
+        variant = material and sets.by_key(material, properties.variant)
         return f"Put this on the material:\n{variants.describe(variant)}" if variant else ""
 
     def run(self, context: bpy.types.Context) -> None:
@@ -64,7 +66,7 @@ class Discard(OnVariant, bpy.types.Operator):
 
     def run(self, context: bpy.types.Context) -> None:
         material, variant = self.chosen(context)
-        key, baking = variant.name, queue.job_for(Target(material.session_uid), "bake")
+        key, baking = variant.name, queue.job_for(Target(material.session_uid), JobKind.BAKE)
         variants.discard(material, [key])
         if baking and baking.variant == key:
             queue.cancel(baking)
@@ -77,7 +79,7 @@ class Recall(OnVariant, bpy.types.Operator):
     bl_label = "Recall Recipe"
 
     def run(self, context: bpy.types.Context) -> None:
-        drafts.recall(*self.chosen(context))
+        requests.recall(*self.chosen(context))
 
 
 class Show(OnVariant, bpy.types.Operator):
@@ -90,7 +92,7 @@ class Show(OnVariant, bpy.types.Operator):
 
     def run(self, context: bpy.types.Context) -> None:
         material, variant = self.chosen(context)
-        if not variants.is_whole(getattr(variant, self.maps)):
+        if not sets.is_whole(getattr(variant, self.maps)):
             raise InputError(f"This variant has no {self.maps}.")
         variant.shows_bake = self.maps == "bake"
         variants.pick(material, variant)
@@ -143,7 +145,7 @@ class FitDepth(Edit, bpy.types.Operator):
 
     def run(self, context: bpy.types.Context) -> None:
         material = context.object.active_material
-        record = variants.parse(variants.active(material).draft.record)
+        record = sets.record_of(sets.active(material).draft)
         adjusting.fit_depth(Tree(material), record, overrule=True)
 
 

@@ -1,17 +1,19 @@
 """The buttons that give the worker a job for a material."""
 
-from typing import cast
+from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
 from matsmith.contract.errors import InputError
-from matsmith.contract.recipe import Operation
+from matsmith.contract.messages import JobKind
 
-from ...jobs import drafts, finishing
+from ...jobs import baking, exporting
 from ...jobs.queue import Job, queue
+from ...material import photos, sets
+from ...material.sources import Source
 from ...material.target import Target, refusal
-from .. import choices, properties
+from .. import choices, properties, requests
 from .base import ONCE, Button, Working, busy, no_variant
 
 
@@ -25,12 +27,10 @@ class Modelled(Working):
         return no_variant(context) or busy(context)
 
     def models(self, context: bpy.types.Context) -> list[str]:
-        return [choices.model_of(choices.of(choices.settings_of(context)) | self.given())]
+        return [choices.location_of(choices.of(choices.settings_of(context)) | self.given())]
 
 
 class Drafting(Modelled):
-    operation = "generate"
-
     quality: EnumProperty(items=properties.QUALITIES, options=ONCE)
     negative: StringProperty(description="What to avoid, at full quality", options=ONCE)
     seed: IntProperty(description="Default: the panel's", options=ONCE)
@@ -40,7 +40,10 @@ class Drafting(Modelled):
     def jobs(self, context: bpy.types.Context) -> list[Job]:
         given = ({} if self.clicked else {"variants": 1}) | self.given()
         target, settings = Target.active(context.object), choices.settings_of(context)
-        return [drafts.generate(target, settings, given, cast(Operation, self.operation))]
+        return [self.ask(target, settings, given)]
+
+    def ask(self, target: Target, settings: Any, given: dict[str, Any]) -> Job:
+        raise NotImplementedError
 
 
 class Generate(Drafting, bpy.types.Operator):
@@ -57,13 +60,21 @@ class Generate(Drafting, bpy.types.Operator):
     def obstacle(cls, context: bpy.types.Context) -> str | None:
         return refusal(context.object) or busy(context)
 
+    def ask(self, target: Target, settings: Any, given: dict[str, Any]) -> Job:
+        return requests.generate(target, settings, given)
+
 
 class Vary(Drafting, bpy.types.Operator):
     """Make variants that are like the active one"""
 
     bl_idname = "matsmith.vary"
     bl_label = "More Like This"
-    operation = "vary"
+
+    def ask(self, target: Target, settings: Any, given: dict[str, Any]) -> Job:
+        parent, photo = Source.of(settings.id_data), sets.active(settings.id_data).photo
+        made = parent.maps.record.recipe
+        own = {"photo": photo and photos.read(photo), "prompt": made.prompt if made else ""}
+        return requests.draft(target, settings, given, "vary", parent=parent, **own)
 
 
 class Restyle(Drafting, bpy.types.Operator):
@@ -71,9 +82,12 @@ class Restyle(Drafting, bpy.types.Operator):
 
     bl_idname = "matsmith.restyle"
     bl_label = "Restyle"
-    operation = "restyle"
 
     prompt: StringProperty(description="Default: the panel's", options=ONCE)
+
+    def ask(self, target: Target, settings: Any, given: dict[str, Any]) -> Job:
+        parent = Source.of(settings.id_data)
+        return requests.draft(target, settings, given, "restyle", parent=parent)
 
 
 class Fill(Modelled, bpy.types.Operator):
@@ -88,19 +102,19 @@ class Fill(Modelled, bpy.types.Operator):
 
     def models(self, context: bpy.types.Context) -> list[str]:
         panel, given = choices.settings_of(context), self.given()
-        each = (m.matsmith for m in drafts.unfilled(context.selected_objects))
-        wanted = (choices.of(s) | drafts.inherited_model(s, panel) | given for s in each)
-        return sorted(set(map(choices.model_of, wanted)))
+        each = (m.matsmith for m in requests.unfilled(context.selected_objects))
+        wanted = (choices.of(s) | requests.inherited_model(s, panel) | given for s in each)
+        return sorted(set(map(choices.location_of, wanted)))
 
     def jobs(self, context: bpy.types.Context) -> list[Job]:
-        jobs = drafts.fill(context.selected_objects, choices.settings_of(context), self.given())
+        jobs = requests.fill(context.selected_objects, choices.settings_of(context), self.given())
         if not jobs:
             raise InputError("No material of the selected objects has a prompt without a draft.")
         return jobs
 
 
 class Bake(Modelled, bpy.types.Operator):
-    """Enlarge the active variant and add fine detail. Its draft stays in the file"""
+    """Enlarge the maps that the material shows and add fine detail. They stay in the file"""
 
     bl_idname = "matsmith.bake"
     bl_label = "Bake"
@@ -109,9 +123,13 @@ class Bake(Modelled, bpy.types.Operator):
     detail: FloatProperty(description="From 0 to 1. Default: the panel's", options=ONCE)
     external: BoolProperty(description="Save beside the .blend. Default: the panel's", options=ONCE)
 
+    def models(self, context: bpy.types.Context) -> list[str]:
+        return [requests.bake_options(context.object.active_material, self.given()).location]
+
     def jobs(self, context: bpy.types.Context) -> list[Job]:
         material = context.object.active_material
-        return [finishing.bake(material, self.given(), ask_if_slow=self.clicked)]
+        options = requests.bake_options(material, self.given())
+        return [baking.bake(material, options, ask_if_slow=self.clicked)]
 
 
 class Export(Working, bpy.types.Operator):
@@ -125,7 +143,9 @@ class Export(Working, bpy.types.Operator):
     overwrite: BoolProperty(description="Default: the panel's", options=ONCE)
 
     def jobs(self, context: bpy.types.Context) -> list[Job]:
-        return [finishing.export(context.object.active_material, self.given())]
+        material = context.object.active_material
+        wanted = choices.of(material.matsmith, ("preset", "folder", "overwrite")) | self.given()
+        return [exporting.export(material, **wanted)]
 
 
 class MarkAsset(Working, bpy.types.Operator):
@@ -135,7 +155,7 @@ class MarkAsset(Working, bpy.types.Operator):
     bl_label = "Mark as Asset"
 
     def jobs(self, context: bpy.types.Context) -> list[Job]:
-        return [finishing.mark_asset(context.object.active_material)]
+        return [exporting.mark_asset(context.object.active_material)]
 
 
 class Cancel(Button, bpy.types.Operator):
@@ -154,7 +174,7 @@ class Cancel(Button, bpy.types.Operator):
         mine = context.object and queue.job_for(Target.active(context.object))
         chosen = queue.jobs.get(self.job) if self.job else mine
         # With nothing set up, what waits for the set-up has no worker to go to.
-        everything = self.job < 0 or (chosen and chosen.kind == "install")
+        everything = self.job < 0 or (chosen and chosen.kind == JobKind.INSTALL)
         for job in list(queue.jobs.values()) if everything else filter(None, [chosen]):
             queue.cancel(job)
 

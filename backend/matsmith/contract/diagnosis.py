@@ -17,8 +17,12 @@ class Diagnosis:
     """Why a GPU that is present is not used."""
 
     @property
+    def has_gpu(self) -> bool:
+        return self.device != "cpu"
+
+    @property
     def text(self) -> str:
-        if self.device != "cpu":
+        if self.has_gpu:
             return f"Ready on {self.name}."
         slow = f"A StableMaterials draft takes about {describe_duration(self.draft_seconds)}"
         return f"No usable GPU. {slow} on the CPU. {self.faults}".strip()

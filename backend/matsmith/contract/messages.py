@@ -8,6 +8,7 @@ import io
 import json
 import struct
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any
 
 from matsmith.contract.errors import MatsmithError
@@ -17,6 +18,20 @@ MAGIC = b"MSMH"
 PREFIX = struct.Struct(">4sI")
 MAX_JSON_BYTES = 2**20
 MAX_ATTACHED_BYTES = 2**31
+
+
+class JobKind(StrEnum):
+    """The messages that start a job. The last two are for the add-on's installer."""
+
+    GENERATE = "generate"
+    BAKE = "bake"
+    EXPORT = "export"
+    PREVIEW = "preview"
+    FETCH = "fetch"
+    WARM = "warm"
+    DOCTOR = "doctor"
+    INSTALL = "install"
+    REMOVE = "remove"
 
 
 class ProtocolError(MatsmithError):

@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from matsmith.contract.errors import InputError
-from matsmith.contract.messages import Message
+from matsmith.contract.messages import JobKind, Message
 from matsmith.contract.progress import Listener
 
 if TYPE_CHECKING:
     from matsmith.worker.jobs import Jobs
 
-KINDS = ("generate", "bake", "export", "preview", "fetch", "doctor", "warm")
+KINDS = set(JobKind) - {JobKind.INSTALL, JobKind.REMOVE}
 
 
 class Worker:

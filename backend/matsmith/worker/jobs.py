@@ -2,26 +2,27 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import asdict
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from matsmith.contract.adjustments import Adjustments, levels
 from matsmith.contract.messages import Message
+from matsmith.contract.models import DEFAULT_MODEL, Model
 from matsmith.contract.progress import Listener, Progress
-from matsmith.contract.recipe import DEFAULT_MODEL, Recipe
-from matsmith.contract.record import MAPS, Record
+from matsmith.contract.recipe import Recipe, Role
+from matsmith.contract.request import MapFiles, Request, Result, maps_in
 from matsmith.maps import preview
 from matsmith.maps.adjusting import apply_levels
-from matsmith.maps.enlarging import fit_size
 from matsmith.maps.export import export
-from matsmith.maps.material import Material
-from matsmith.maps.reading import decode_maps
-from matsmith.maps.writing import encode_maps, encode_png
+from matsmith.maps.io.writing import encode_png
+from matsmith.maps.resizing import resize
+from matsmith.worker import files
 
 if TYPE_CHECKING:
     from matsmith.engine.engine import Engine
 
-THUMBNAIL_SIDE, PREVIEW_SIDE = 128, 256
+ASSET_SIDE = 256
 
 
 class Jobs:
@@ -31,62 +32,69 @@ class Jobs:
         self._device, self._precision = device, precision
         self._loaded: tuple[str, Engine] | None = None
 
-    def generate(self, request: Message, report: Listener) -> Iterator[Message]:
-        body, recipe = request.body, Recipe(**request.body["recipe"])
-        yield from self._introduce(request)
-        made = self._engine(request).variants(
-            recipe,
-            body.get("variants", 1),
-            image=request.attachments.get("image"),
-            parent=_material(request) if "record" in body else None,
-            progress=report,
-        )
-        start = time.perf_counter()
-        for material in made:
-            seconds = time.perf_counter() - start
-            thumbnail = encode_png(preview.ball(material, THUMBNAIL_SIDE))
-            yield _reply(material, seconds, thumbnail=thumbnail)
-            start = time.perf_counter()
+    def generate(self, message: Message, report: Listener) -> Iterator[Message]:
+        request = Request.from_message(message)
+        stored = {role: files.as_stored(role, source) for role, source in request.inputs.items()}
+        inputs = {
+            role: files.decode(source) if isinstance(source, MapFiles) else source
+            for role, source in stored.items()
+        }
+        with self._engine(message) as engine:
+            yield _introduction(engine)
+            recipe, start = _located(request.recipe, message), time.perf_counter()
+            for material in engine.run(recipe, inputs, request.count, progress=report):
+                seconds = time.perf_counter() - start
+                yield Result(files.encode(material), stored).to_message(engine_seconds=seconds)
+                start = time.perf_counter()
 
-    def bake(self, request: Message, report: Listener) -> Iterator[Message]:
-        body, engine, draft = request.body, self._engine(request), _material(request)
-        if body.get("patience") and body["detail"]:
-            width, height = fit_size(draft.size, body["size"])
-            rate = engine.refining_rate(draft, report)
-            yield Message("estimate", body={"seconds_per_megapixel": rate})
-            if rate * width * height / 1e6 > body["patience"]:
-                return
-        start = time.perf_counter()
-        material = engine.refine(draft, body["size"], detail=body["detail"], progress=report)
+    def bake(self, message: Message, report: Listener) -> Iterator[Message]:
+        recipe = _located(Request.from_message(message).recipe, message)
+        source, max_seconds = maps_in(message, Role.DRAFT), message.body.get("max_seconds")
+        shown = files.decode(source)
+        draft = files.resized(shown, tuple(message.body.get("start_size", shown.size)))
+        assert recipe.size
+        with self._engine(message) as engine:
+            if max_seconds and recipe.detail:
+                seconds = engine.estimate(recipe, draft, progress=report)
+                rate = seconds / (recipe.size[0] * recipe.size[1] / 1e6)
+                yield Message("estimate", body={"seconds_per_megapixel": rate})
+                if seconds > max_seconds:
+                    return
+            start = time.perf_counter()
+            (baked,) = engine.run(recipe, {Role.DRAFT: draft}, progress=report)
         seconds = time.perf_counter() - start
         report(Progress("Packing the maps", 1, 1))
-        yield _reply(material, seconds)
+        if draft is not shown:  # It was shrunk to leave room for detail, which would blur an edit.
+            kept = {role: resize(getattr(shown, role), *recipe.size) for role in source.edited}
+            baked = replace(baked, **kept)  # type: ignore[arg-type]
+        yield Result(files.encode(baked, pictured=draft)).to_message(engine_seconds=seconds)
 
-    def export(self, request: Message, report: Listener) -> Iterator[Message]:
+    def export(self, message: Message, report: Listener) -> Iterator[Message]:
         report(Progress("Exporting"))
-        body, adjustments = request.body, Adjustments(**request.body["adjustments"])
-        made = export(
-            _material(request), body["preset"], body["name"], adjustments, body["left_behind"]
-        )
+        body, material = message.body, files.decode(maps_in(message))
+        adjustments = Adjustments(**body["adjustments"])
+        made = export(material, body["preset"], body["name"], adjustments, body["left_behind"])
         yield Message("result", body={"left_behind": made.left_behind}, attachments=made.files)
 
-    def preview(self, request: Message, _: Listener) -> Iterator[Message]:
-        material, adjustments = _material(request), Adjustments(**request.body["adjustments"])
+    def preview(self, message: Message, _: Listener) -> Iterator[Message]:
+        material = files.decode(maps_in(message))
+        adjustments = Adjustments(**message.body["adjustments"])
         adjusted = apply_levels(material, levels(adjustments, material.statistics))
-        picture = encode_png(preview.ball(adjusted, PREVIEW_SIDE))
+        picture = encode_png(preview.ball(adjusted, ASSET_SIDE))
         yield Message("result", attachments={"preview": picture})
 
-    def fetch(self, request: Message, report: Listener) -> Iterator[Message]:
-        checkpoint = self._engine(request).checkpoint
-        checkpoint.listen = report
-        verify = request.body.get("verify", False)
-        if not verify or checkpoint.local_parts():  # A repair downloads no model that is not there.
-            checkpoint.fetch(verify=verify)
-        yield from self._introduce(request)
+    def fetch(self, message: Message, report: Listener) -> Iterator[Message]:
+        verify = message.body.get("verify", False)
+        with self._engine(message) as engine:
+            # A repair downloads no model that is not there.
+            if not verify or engine.checkpoint.local_parts():
+                engine.checkpoint.fetch(report, verify=verify)
+            yield _introduction(engine)
 
-    def warm(self, request: Message, report: Listener) -> Iterator[Message]:
-        self._engine(request).warm(report)
-        yield from self._introduce(request)
+    def warm(self, message: Message, report: Listener) -> Iterator[Message]:
+        with self._engine(message) as engine:
+            engine.warm(report)
+            yield _introduction(engine)
 
     def doctor(self, _: Message, __: Listener) -> Iterator[Message]:
         from matsmith.engine import devices, doctor
@@ -96,28 +104,27 @@ class Jobs:
         yield Message("device", body=asdict(found))
         yield Message("result", body={"text": doctor.describe(found)})
 
-    def _introduce(self, request: Message) -> Iterator[Message]:
-        from matsmith.engine.doctor import diagnose
-
-        networks = self._engine(request).networks
-        yield Message("device", body=asdict(diagnose(networks.device, networks.dtype)))
-
-    def _engine(self, request: Message) -> "Engine":
+    @contextmanager
+    def _engine(self, message: Message) -> Iterator["Engine"]:
         from matsmith.engine.engine import Engine
+        from matsmith.engine.models import downloads
 
-        model = request.body.get("model", DEFAULT_MODEL)
-        if self._loaded is None or self._loaded[0] != model:
-            self._loaded = None  # Two models would not fit.
-            self._loaded = model, Engine(model, self._device, self._precision)
-        self._loaded[1].checkpoint.refusal = request.body.get("refusal")
-        return self._loaded[1]
-
-
-def _material(request: Message) -> Material:
-    files = {role: (f"The {role} map", request.attachments[role]) for role in MAPS}
-    return decode_maps(files, Record.from_json(request.body["record"]))
+        location = message.body.get("location", DEFAULT_MODEL)
+        with downloads.refused(message.body.get("refusal")):
+            if self._loaded is None or self._loaded[0] != location:
+                self._loaded = None  # Two models would not fit.
+                self._loaded = location, Engine(location, self._device, self._precision)
+            yield self._loaded[1]
 
 
-def _reply(material: Material, seconds: float, **more: bytes) -> Message:
-    body = {"record": material.record.to_json(), "engine_seconds": seconds}
-    return Message("result", body=body, attachments=encode_maps(material) | more)
+def _located(recipe: Recipe, message: Message) -> Recipe:
+    """Behind ssh, only this machine can tell a folder from a hub id, or follow a link to it."""
+    if recipe.model and recipe.model.revision:
+        return recipe
+    return replace(recipe, model=Model.at(message.body.get("location", DEFAULT_MODEL)))
+
+
+def _introduction(engine: "Engine") -> Message:
+    from matsmith.engine.doctor import diagnose
+
+    return Message("device", body=asdict(diagnose(engine.networks.device, engine.networks.dtype)))

@@ -11,11 +11,11 @@ import bpy
 
 from matsmith.contract import VERSION
 from matsmith.contract.errors import InputError, MatsmithError
-from matsmith.contract.messages import Message
-from matsmith.contract.models import hub_id
+from matsmith.contract.messages import JobKind, Message
+from matsmith.contract.models import Model, Origin
 
+from .. import preferences
 from ..runtime.home import Home
-from ..ui import preferences
 from . import launching
 from .queue import Job, queue
 from .timing import submit
@@ -29,25 +29,24 @@ _warmed = [-math.inf]
 
 def needs_consent(model: str) -> bool:
     """A .blend can name any model, so one from the hub is fetched only after the artist agrees."""
-    remote = hub_id(model) and not Path(model).is_dir()
-    return bool(remote) and model not in preferences.agreed_models()
+    return Model.at(model).origin == Origin.HUB and model not in preferences.agreed_models()
 
 
 def access(model: str) -> dict[str, Any]:
-    """The part of a request that names the model, and says why it may not be downloaded."""
+    """The part of a request that locates the model, and says why it may not be downloaded."""
     refusal = OFFLINE if not bpy.app.online_access else UNASKED if needs_consent(model) else None
-    return {"model": model, "refusal": refusal}
+    return {"location": model, "refusal": refusal}
 
 
 def set_up(*, repair: bool = False) -> Job:
-    if running := queue.job_for(None, "install"):
+    if running := queue.job_for(None, JobKind.INSTALL):
         return running
     home = Home.current()
     home.check()
     if not (bpy.app.online_access or home.was_set_up()):
         raise InputError(f"Set-up has to download, and {OFFLINE}.")
     body = {"home": str(home.root), "online": bpy.app.online_access, "repair": repair}
-    return submit(Job(Message("install", body=body), launch=launching.installer))
+    return submit(Job(Message(JobKind.INSTALL, body=body), launch=launching.installer))
 
 
 def is_first_time() -> bool:
@@ -56,7 +55,7 @@ def is_first_time() -> bool:
 
 
 def fetch(model: str, *, verify: bool = False) -> Job:
-    return submit(Job(Message("fetch", body=access(model) | {"verify": verify})))
+    return submit(Job(Message(JobKind.FETCH, body=access(model) | {"verify": verify})))
 
 
 def warm(model: str) -> None:
@@ -65,7 +64,7 @@ def warm(model: str) -> None:
     rested = time.monotonic() > _warmed[0] + WARM_AGAIN_SECONDS
     if idle and rested and not (launching.needs_set_up() or needs_consent(model)):
         _warmed[0] = time.monotonic()
-        submit(Job(Message("warm", body={"model": model, "refusal": UNASKED})))
+        submit(Job(Message(JobKind.WARM, body={"location": model, "refusal": UNASKED})))
 
 
 def remove() -> Job:
@@ -73,7 +72,7 @@ def remove() -> Job:
         queue.cancel(job)
     queue.diagnosis = None
     body = {"home": str(Home.current().root)}
-    return submit(Job(Message("remove", body=body), launch=launching.installer))
+    return submit(Job(Message(JobKind.REMOVE, body=body), launch=launching.installer))
 
 
 def copy_diagnostics() -> Job | None:
@@ -87,13 +86,13 @@ def copy_diagnostics() -> Job | None:
         *(queue.log.read_text("utf-8", "replace").splitlines()[-40:] if queue.log.exists() else ()),
     ]
 
-    def land(reply: Message) -> str:
+    def apply_result(reply: Message) -> str:
         text = "\n".join([*known, reply.body["text"]]).replace(str(Path.home()), "~")
         bpy.context.window_manager.clipboard = text
         return "The diagnostics are on the clipboard."
 
-    land(Message("result", body={"text": ""}))
+    apply_result(Message("result", body={"text": ""}))
     with suppress(MatsmithError):
         launching.worker()
-        return submit(Job(Message("doctor"), land=land))
+        return submit(Job(Message(JobKind.DOCTOR), apply_result=apply_result))
     return None

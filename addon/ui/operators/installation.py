@@ -3,12 +3,13 @@
 import bpy
 from bpy.props import StringProperty
 
-from matsmith.contract.recipe import DEFAULT_MODEL
+from matsmith.contract.models import DEFAULT_MODEL
 
-from ...jobs import launching, upkeep
+from ... import preferences
+from ...jobs import installation, launching
 from ...jobs.queue import Job
 from ...runtime.home import MARKER, Home
-from .. import choices, preferences
+from .. import choices
 from .base import ONCE, Queued, Working
 
 
@@ -31,11 +32,11 @@ class SetUp(Working, bpy.types.Operator):
         return None
 
     def models(self, context: bpy.types.Context) -> list[str]:
-        return [choices.model_of(choices.of(choices.settings_of(context)) | self.given())]
+        return [choices.location_of(choices.of(choices.settings_of(context)) | self.given())]
 
     def jobs(self, context: bpy.types.Context) -> list[Job]:
-        first = [upkeep.set_up()] if launching.needs_set_up() else []
-        return [*first, *map(upkeep.fetch, self.models(context))]
+        first = [installation.set_up()] if launching.needs_set_up() else []
+        return [*first, *map(installation.fetch, self.models(context))]
 
 
 class Repair(Queued, bpy.types.Operator):
@@ -49,9 +50,9 @@ class Repair(Queued, bpy.types.Operator):
         return None if preferences.own_command() else _not_managed()
 
     def start(self, _: bpy.types.Context) -> list[Job]:
-        first = [] if preferences.own_command() else [upkeep.set_up(repair=True)]
+        first = [] if preferences.own_command() else [installation.set_up(repair=True)]
         models = dict.fromkeys([DEFAULT_MODEL, *preferences.agreed_models()])
-        return first + [upkeep.fetch(model, verify=True) for model in models]
+        return first + [installation.fetch(model, verify=True) for model in models]
 
 
 class Remove(Queued, bpy.types.Operator):
@@ -70,7 +71,7 @@ class Remove(Queued, bpy.types.Operator):
 
     def start(self, _: bpy.types.Context) -> list[Job]:
         preferences.current().agreed = "[]"  # The next download is announced again.
-        return [upkeep.remove()]
+        return [installation.remove()]
 
 
 class CopyDiagnostics(Queued, bpy.types.Operator):
@@ -84,7 +85,7 @@ class CopyDiagnostics(Queued, bpy.types.Operator):
         return None
 
     def start(self, _: bpy.types.Context) -> list[Job]:
-        return list(filter(None, [upkeep.copy_diagnostics()]))
+        return list(filter(None, [installation.copy_diagnostics()]))
 
 
 CLASSES = (SetUp, Repair, Remove, CopyDiagnostics)

@@ -1,0 +1,54 @@
+"""The jobs that hand on what a material shows: as files, and as an asset."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from matsmith.contract.errors import InputError
+from matsmith.contract.files import check_free, write_files
+from matsmith.contract.messages import JobKind, Message
+from matsmith.contract.names import distinct_name
+from matsmith.contract.request import pack
+
+from ..material import adjusting, assets, shown
+from ..material.target import Target
+from .queue import Job
+from .timing import submit
+
+
+def export(material: bpy.types.Material, preset: str, folder: str, *, overwrite: bool) -> Job:
+    if not folder.strip() or (folder.startswith("//") and not bpy.data.filepath):
+        raise InputError("Choose a folder to export to, or save the .blend first.")
+    others = (other.name_full for other in bpy.data.materials if other != material)
+    name = distinct_name(material.name_full, others)
+    own = Path(bpy.path.abspath(folder), f"{name}_{preset}")  # Presets share file names.
+    check_free(own, [f"{name}_{preset}.txt"], overwrite=overwrite)
+
+    def apply_result(reply: Message) -> str:
+        write_files(own, reply.attachments, overwrite=overwrite)
+        lost = ", ".join(reply.body["left_behind"])
+        return f"Exported to {own.name}. " + (f"Not in the files: {lost}." if lost else "")
+
+    more = {"preset": preset, "name": name, "left_behind": adjusting.left_behind(material)}
+    message = _message(JobKind.EXPORT, material, shown.maps_of(material), more)
+    return submit(Job(message, Target(material.session_uid), apply_result))
+
+
+def mark_asset(material: bpy.types.Material) -> Job:
+    target = Target(material.session_uid)
+
+    def apply_result(reply: Message) -> None:
+        assets.mark(target.resolve(), reply.attachments["preview"])
+
+    message = _message(JobKind.PREVIEW, material, shown.source_of(material), {})
+    return submit(Job(message, target, apply_result, "Mark as Asset"))
+
+
+def _message(
+    kind: JobKind, material: bpy.types.Material, maps: shown.Shown, more: dict[str, Any]
+) -> Message:
+    adjusting.refit(material)
+    adjustments = asdict(adjusting.adjustments_of(material))
+    return pack(kind, {"maps": maps.read()}, adjustments=adjustments, **more)

@@ -1,0 +1,85 @@
+"""The sets of maps that a variant stores: its draft, its bake, and a copy of its parent."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import bpy
+
+from matsmith.contract.names import safe_name
+from matsmith.contract.record import MAPS, Record
+from matsmith.contract.request import MapFiles
+
+from . import images
+
+PARTS = (*MAPS, "thumbnail")
+SETS = ("draft", "bake", "parent")
+
+Images = dict[str, bpy.types.Image]
+
+
+def by_key(material: bpy.types.Material, key: str) -> Any:
+    return material.matsmith.variants.get(key)
+
+
+def active(material: bpy.types.Material | None) -> Any:
+    return by_key(material, material.matsmith.active) if material else None
+
+
+def chosen(variant: Any) -> Any:
+    """The draft or the bake, whichever Use puts on the material."""
+    return variant.bake if variant.shows_bake and is_whole(variant.bake) else variant.draft
+
+
+def record_of(stored: Any) -> Record:
+    return _parse(stored.record)
+
+
+def images_of(stored: Any, parts: tuple[str, ...] = MAPS) -> Images:
+    return {part: image for part in parts if (image := getattr(stored, part))}
+
+
+def all_images(variant: Any) -> list[bpy.types.Image]:
+    found = [image for name in SETS for image in images_of(getattr(variant, name), PARTS).values()]
+    return [*found, variant.photo] if variant.photo else found
+
+
+def is_whole(stored: Any) -> bool:
+    return bool(stored.record) and len(images_of(stored)) == len(MAPS)
+
+
+def is_edited(stored: Any) -> bool:
+    return any(map(images.is_edited, images_of(stored).values()))
+
+
+def files_of(stored: Any) -> MapFiles:
+    """As they were last saved."""
+    found = images_of(stored, PARTS)
+    return MapFiles(record_of(stored), {part: images.file_of(i) for part, i in found.items()})
+
+
+def name_for(record: Record, number: int | None = None) -> str:
+    """The start of its images' names. The number defaults to the seed."""
+    prompt, seed = (record.recipe.prompt, record.recipe.seed) if record.recipe else ("", 0)
+    return f"{safe_name(prompt)[:32]}_{seed if number is None else number}"
+
+
+def store(stored: Any, maps: MapFiles, *, hidden: bool = False) -> None:
+    name = "." * hidden + name_for(maps.record)
+    assign(stored, images.pack(name, maps.files), maps.record)
+
+
+def share(stored: Any, twin: Any) -> None:
+    for name in (*PARTS, "record", "source"):
+        setattr(stored, name, getattr(twin, name))
+
+
+def assign(stored: Any, new: Mapping[str, bpy.types.Image], record: Record) -> None:
+    for part, image in new.items():
+        setattr(stored, part, image)
+    stored.record = record.to_json()
+
+
+@lru_cache(maxsize=256)
+def _parse(record: str) -> Record:
+    return Record.from_json(record)

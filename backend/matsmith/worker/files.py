@@ -1,0 +1,49 @@
+"""Between the files that Blender sends and the materials that the engine takes."""
+
+from dataclasses import replace
+
+from matsmith.contract.recipe import Role, Size
+from matsmith.contract.record import MAPS
+from matsmith.contract.request import MapFiles
+from matsmith.maps import preview
+from matsmith.maps.io.reading import decode_maps
+from matsmith.maps.io.writing import encode_maps, encode_png
+from matsmith.maps.material import Material
+from matsmith.maps.photos import stored_photo
+from matsmith.maps.resizing import resize
+
+THUMBNAIL_SIDE = 128
+PARENT_SIDE = 1024  # No draft is larger, so a parent need not be kept any larger.
+
+
+def decode(maps: MapFiles) -> Material:
+    """At the record's size, which has the tile's shape even where the artist's image has not."""
+    files = {role: (f"The {role} map", maps.files[role]) for role in MAPS}
+    return resized(decode_maps(files, maps.record), (maps.record.width, maps.record.height))
+
+
+def encode(material: Material, pictured: Material | None = None) -> MapFiles:
+    return MapFiles(material.record, encode_maps(material) | thumbnail(pictured or material))
+
+
+def thumbnail(material: Material) -> dict[str, bytes]:
+    return {"thumbnail": encode_png(preview.ball(material, THUMBNAIL_SIDE))}
+
+
+def resized(material: Material, size: Size) -> Material:
+    if material.size == size:
+        return material
+    maps = {role: resize(getattr(material, role), *size) for role in MAPS}
+    return replace(material, **maps)  # type: ignore[arg-type]
+
+
+def as_stored(role: Role, source: MapFiles | bytes) -> MapFiles | bytes:
+    """An input in the form that the .blend will keep, so that its recipe replays from there."""
+    if isinstance(source, bytes):
+        return stored_photo(source) if role == Role.PHOTO else source
+    material = decode(source)
+    if not source.edited and max(material.size) <= PARENT_SIDE:
+        return replace(source, files={**source.files, **thumbnail(material)})
+    shrink = min(PARENT_SIDE / max(material.size), 1)
+    width, height = (max(round(side * shrink), 1) for side in material.size)
+    return encode(resized(material, (width, height)))
