@@ -13,7 +13,6 @@ from matsmith.contract.errors import InputError
 
 from .. import paths, versions
 from . import adjusting, images, photos, pixels, sets, variants
-from .nodes.graph import MARK
 from .tree import find
 
 PNG_METADATA = re.compile(rb"eXIf|tEXt|iTXt|zTXt")
@@ -50,7 +49,6 @@ def migrate(settings: Any) -> None:
             _migrate_images(variant)
         for variant in stale:
             _migrate_variant(variant)
-        _migrate_groups()
         if (variant := sets.active(settings.id_data)) and (
             node := find(settings.id_data, "displacement")
         ):
@@ -99,17 +97,3 @@ def _migrate_variant(variant: Any) -> None:
         if clean:
             photo.user_remap(clean)
             bpy.data.images.remove(photo)
-
-
-def _migrate_groups() -> None:
-    """The UV frame's axes were constant colours, which a new working space would convert."""
-    for group in bpy.data.node_groups:
-        if group.get(MARK) != "UV Mapping" or group.library:
-            continue
-        for node in [node for node in group.nodes if node.type == "NORMAL_MAP"]:
-            if not (socket := node.inputs["Color"]).is_linked:
-                axis = group.nodes.new("ShaderNodeCombineXYZ")
-                axis.location, axis.hide = (node.location.x - 200, node.location.y), True
-                for part, value in zip(axis.inputs, socket.default_value, strict=False):
-                    part.default_value = value
-                group.links.new(axis.outputs[0], socket)

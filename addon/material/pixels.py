@@ -10,6 +10,7 @@ from matsmith.contract.adjustments import LUMINANCE
 from matsmith.contract.errors import InputError
 
 from .. import versions
+from .nodes.shading import MIN_Z
 
 PNG = b"\x89PNG\r\n\x1a\n"
 COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # PNG's, by the number of channels.
@@ -42,10 +43,11 @@ def as_map(image: bpy.types.Image, role: str, step: int = 1) -> np.ndarray:
         colour = colour * values[..., 3:]  # As a texture node does whose Alpha is not linked.
     if role == "basecolor":
         return _srgb(image, colour)
-    linear = _scene_linear(image, colour)
-    if role != "normal":
-        linear = linear @ (LUMINANCE @ versions.scene_to_srgb_primaries()).astype(np.float32)
-    return np.nan_to_num(linear).clip(0, 1)
+    linear = np.nan_to_num(_scene_linear(image, colour))
+    if role == "normal":  # The nodes read slopes, and a painted vector need not be of length 1.
+        normals = np.maximum(linear * 2 - 1, np.array([-1, -1, MIN_Z], np.float32))
+        return normals / np.linalg.norm(normals, axis=2, keepdims=True) * 0.5 + 0.5
+    return (linear @ (LUMINANCE @ versions.scene_to_srgb_primaries()).astype(np.float32)).clip(0, 1)
 
 
 def as_photo(image: bpy.types.Image) -> np.ndarray:

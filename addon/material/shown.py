@@ -57,7 +57,6 @@ class Shown:
             height=int(height),
             midlevel=figures("height", (record.midlevel,))[0],
             statistics=statistics,
-            pixels=None,
         )
 
     def read(self) -> MapFiles:

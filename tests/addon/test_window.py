@@ -11,6 +11,7 @@ import bpy
 import pytest
 from PIL import ImageGrab
 
+from tests.addon.test_examples import COMMANDS
 from tests.support import shared
 from tests.support.scenes import node
 
@@ -52,14 +53,21 @@ def display():
         server.terminate()
 
 
-def test_the_shell_command_saves_a_material(blender, addon, tmp_path):
-    command, variables = blender
-    arguments = ["--command", "matsmith", "oak planks", "--model", "starter"]
-    subprocess.run(
-        [*command, *arguments, "--out", tmp_path / "oak.blend"], env=variables, check=True
-    )
-    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "oak.blend"))
-    assert tuple(node(bpy.data.objects["Ball"].active_material, "height").image.size) == (256, 256)
+@pytest.mark.parametrize("line", COMMANDS)
+def test_a_shell_command_from_the_docs_saves_a_material(blender, addon, tmp_path, line):
+    (command, variables), arguments = blender, shlex.split(line)
+    if "--library" in arguments:
+        (tmp_path / "prompts.txt").write_text("sand")
+        python = shlex.split(os.environ["MATSMITH_WORKER"])[0]
+        batch = ["-m", "matsmith", "batch", "prompts.txt", "--out", "library", "--model", "starter"]
+        subprocess.run([python, *batch], cwd=tmp_path, check=True)
+    command = [*command, "--command", "matsmith", *arguments]
+    subprocess.run(command, cwd=tmp_path, env=variables, check=True)
+    (file,) = tmp_path.glob("*.blend")
+    bpy.ops.wm.open_mainfile(filepath=str(file))
+    (material,) = (each for each in bpy.data.materials if each.matsmith.variants)
+    assert tuple(node(material, "height").image.size) == (256, 256)
+    assert all((tmp_path / name).exists() for name in arguments if name.endswith(".png"))
 
 
 def test_typing_a_prompt_and_clicking_generate_and_bake(blender, display, tmp_path):

@@ -4,9 +4,12 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import replace
 
-from matsmith.contract.messages import Decoder, Message
+from matsmith.contract.messages import Decoder
+from matsmith.contract.models import DEFAULT_MODEL
+from matsmith.contract.recipe import Role
+from matsmith.contract.request import Request
 
 MATSMITH = [sys.executable, "-m", "matsmith"]
 
@@ -26,9 +29,9 @@ class Connection:
         self.process.stdin.write(message.encode())
         self.process.stdin.flush()
 
-    def request(self, job, recipe, image=None, **body):
-        attachments = {"image": image} if image else {}
-        self.send(Message("generate", job, {"recipe": asdict(recipe), **body}, attachments))
+    def request(self, job, recipe, image=None, *, model=DEFAULT_MODEL, variants=1, **body):
+        request = Request(recipe, {Role.PHOTO: image} if image else {}, variants)
+        self.send(replace(request.to_message("generate", location=model, **body), job=job))
 
     def receive(self):
         while not self.inbox:

@@ -26,8 +26,7 @@ def by_uvs(graph: Graph) -> None:
 
     def axis(*colour: float) -> Value:
         """A Normal Map node with a constant colour gives an axis of the UVs' frame."""
-        # As a vector, since Blender converts colours when the working space changes.
-        value = graph.node("ShaderNodeNormalMap", Color=graph.vector(*colour))[0]
+        value = graph.node("ShaderNodeNormalMap", Color=(*colour, 1))[0]
         versions.shade_from_undisplaced(value.socket.node)
         return value * facing
 

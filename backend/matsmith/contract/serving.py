@@ -10,7 +10,7 @@ from dataclasses import asdict, replace
 from typing import BinaryIO, NoReturn, Protocol
 
 from matsmith.contract import VERSION
-from matsmith.contract.errors import CancelledError, MatsmithError
+from matsmith.contract.errors import CancelledError, is_out_of_memory, one_line
 from matsmith.contract.messages import PROTOCOL, Decoder, Message, ProtocolError
 from matsmith.contract.progress import Listener, Progress
 
@@ -20,7 +20,7 @@ class Service(Protocol):
         """Do a job, and yield its replies."""
 
     def recover(self) -> None:
-        """After a failure that was not foreseen."""
+        """After running out of memory, or a failure that was not foreseen."""
 
 
 class Server:
@@ -63,13 +63,13 @@ class Server:
             return Message("done", request.job)
         except CancelledError:
             return Message("cancelled", request.job)
-        except (MatsmithError, OSError) as error:
-            return Message("error", request.job, {"message": str(error)})
         except Exception as error:
-            traceback.print_exc()
-            self._service.recover()
+            text = one_line(error)
+            if text is None or is_out_of_memory(error):
+                traceback.print_exc()
+                self._service.recover()
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
-            return Message("error", request.job, {"message": f"The job failed. {cause}"})
+            return Message("error", request.job, {"message": text or f"The job failed. {cause}"})
         finally:
             self._cancelled.discard(request.job)
 

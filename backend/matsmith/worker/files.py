@@ -8,29 +8,29 @@ from matsmith.contract.request import MapFiles
 from matsmith.maps import preview
 from matsmith.maps.io.reading import decode_maps
 from matsmith.maps.io.writing import encode_maps, encode_png
-from matsmith.maps.material import Material
 from matsmith.maps.photos import stored_photo
 from matsmith.maps.resizing import resize
+from matsmith.maps.texture_set import TextureSet
 
 THUMBNAIL_SIDE = 128
 PARENT_SIDE = 1024  # No draft is larger, so a parent need not be kept any larger.
 
 
-def decode(maps: MapFiles) -> Material:
+def decode(maps: MapFiles) -> TextureSet:
     """At the record's size, which has the tile's shape even where the artist's image has not."""
     files = {role: (f"The {role} map", maps.files[role]) for role in MAPS}
     return resized(decode_maps(files, maps.record), (maps.record.width, maps.record.height))
 
 
-def encode(material: Material, pictured: Material | None = None) -> MapFiles:
+def encode(material: TextureSet, pictured: TextureSet | None = None) -> MapFiles:
     return MapFiles(material.record, encode_maps(material) | thumbnail(pictured or material))
 
 
-def thumbnail(material: Material) -> dict[str, bytes]:
+def thumbnail(material: TextureSet) -> dict[str, bytes]:
     return {"thumbnail": encode_png(preview.ball(material, THUMBNAIL_SIDE))}
 
 
-def resized(material: Material, size: Size) -> Material:
+def resized(material: TextureSet, size: Size) -> TextureSet:
     if material.size == size:
         return material
     maps = {role: resize(getattr(material, role), *size) for role in MAPS}
