@@ -13,11 +13,11 @@ PREFIX = "folder:"
 _known: dict[str, str] = {}
 
 
-def hide(path: str) -> str:
+def hide(path: str, name: str = "") -> str:
     """What to store. A path inside the .blend's own folder tells nothing, and stays as it is."""
     if not path.strip() or (path.startswith("//") and ".." not in path):
         return path
-    alias = unknown(PureWindowsPath(path).name) + hashlib.sha256(path.encode()).hexdigest()[:16]
+    alias = unknown(name) + hashlib.sha256(path.encode()).hexdigest()[:16]
     _known[alias] = path
     with suppress(OSError):  # With a read-only home, the alias lasts until Blender quits.
         _file(alias).parent.mkdir(parents=True, exist_ok=True)
@@ -26,8 +26,9 @@ def hide(path: str) -> str:
 
 
 def hide_model(location: str) -> str:
+    """A folder keeps its last name, which its recipes have too."""
     is_folder = Model.at(location.strip()).origin == Origin.FOLDER
-    return hide(location) if is_folder else location
+    return hide(location, PureWindowsPath(location).name) if is_folder else location
 
 
 def reveal(stored: str) -> str | None:

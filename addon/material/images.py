@@ -17,6 +17,7 @@ from . import pixels
 FOLDER = "//textures/"
 # The custom properties of our images, as they arrived.
 ROLE, CHECKSUM, SPACE = "matsmith_role", "matsmith_checksum", "matsmith_space"
+PATH_BYTES = 1023
 DATA_MAPS = ("normal", "height", "roughness", "metallic")
 
 _checksums: dict[int, tuple[object, str]] = {}
@@ -63,7 +64,19 @@ def rename_file(image: bpy.types.Image, suffix: str = ".png") -> None:
     stem = bpy.path.clean_name(image.name).lstrip("_")
     image.filepath_raw = f"{FOLDER}{stem}_{secrets.token_hex(4)}{suffix}"
     for packed in image.packed_files:
+        # Blender saves this field whole, with whatever its memory last held, such as a photo's EXIF.
+        packed.filepath = " " * PATH_BYTES
         packed.filepath = image.filepath_raw
+
+
+def separate_files() -> None:
+    """A copy of an image, such as one appended from a copy of the .blend, has its file name."""
+    taken = set()
+    for image in bpy.data.images:
+        if ROLE in image and image.packed_file and not (image.library or image.is_dirty):
+            if image.filepath in taken:
+                rename_file(image, Path(image.filepath).suffix)
+            taken.add(image.filepath)
 
 
 def set_colour_space(image: bpy.types.Image) -> None:

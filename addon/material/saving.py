@@ -27,6 +27,7 @@ def _before_save(*_: object) -> None:
     for image in set(_images_in_use()):
         if image.is_dirty:
             _pack_paint(image)
+    images.separate_files()
 
 
 @bpy.app.handlers.persistent  # type: ignore[untyped-decorator]

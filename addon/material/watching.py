@@ -54,10 +54,21 @@ def _after_load(*_: object) -> None:
     for material in bpy.data.materials:
         if not material.library:
             look_over(material)
+    images.separate_files()
+
+
+@bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
+def _before_render(*_: object) -> None:
+    """Nothing tells of pixels that a script writes. In a window this runs on another thread."""
+    for material in bpy.data.materials if bpy.app.background else ():
+        if not material.library and any(image.is_dirty for image in wiring.all_images(material)):
+            look_over(material, repainted=True)
 
 
 @bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
 def _notice(_: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    if bpy.context.mode == "PAINT_TEXTURE":  # A stroke in the viewport does not name its image.
+        _changed.update(image.session_uid for image in bpy.data.images if image.is_dirty)
     for update in depsgraph.updates:
         block = update.id.original
         if isinstance(block, bpy.types.Object) and surface.is_stale(block):
@@ -79,6 +90,7 @@ def _notice(_: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
 
 HANDLERS = {
     **dict.fromkeys(versions.AFTER_READING, _after_load),
+    "render_init": _before_render,
     "depsgraph_update_post": _notice,
 }
 

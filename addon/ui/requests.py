@@ -128,13 +128,12 @@ def unfilled(objects: list[bpy.types.Object]) -> list[bpy.types.Material]:
 
 def bake_options(material: bpy.types.Material, given: dict[str, Any]) -> BakeOptions:
     settings, (location, model) = material.matsmith, choices.refiner_of(material, given)
-    detail = round(given.get("detail", settings.detail), 4)
     return BakeOptions(
         given.get("size", int(settings.bake_size)),
-        detail,
+        round(given.get("detail", settings.detail), 4),
         given.get("external", settings.external),
         location,
-        model if detail else Model.at(location),  # A plain resize runs no model.
+        model,
     )
 
 

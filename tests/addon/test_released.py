@@ -68,7 +68,7 @@ def test_the_released_scene_opens_whole_and_can_be_worked_on(addon, tmp_path):
     assert photo.asset_data.tags[0].name == "Matsmith" and tuple(photo.preview.image_size) == (256, 256)
     assert tuple(active(photo).photo.size) == (512, 512)
     ops.vary()
-    assert active(photo).photo == photo.matsmith.variants[0].photo
+    assert np.array_equal(*(pixels(variant.photo) for variant in photo.matsmith.variants))
 
     castle = select("Cube")
     ops.generate()
@@ -83,8 +83,8 @@ bpy.data.images["gravel.png (packed)"].pack(data=data, data_len=len(data))
 bpy.data.images["gravel.png (packed)"].buffers_free()
 material = bpy.data.materials["castle wall"]
 stored = (material.bl_system_properties_get() if bpy.app.version >= (5, 0) else material)["matsmith"]
-model = dict(model="custom", custom_model="/alices-disk/model")
-stored["custom_model"], stored["folder"] = model["custom_model"], "/alices-disk/out"
+model = dict(model="custom", custom_model="/{disk}/model")
+stored["custom_model"], stored["folder"] = model["custom_model"], "/{disk}/out"
 stored["variants"][0]["choices"] = stored["made_with"] = json.dumps(model)
 """
 
@@ -92,7 +92,7 @@ stored["variants"][0]["choices"] = stored["made_with"] = json.dumps(model)
 @pytest.mark.parametrize("way", ["opened", "appended"])
 def test_what_it_stored_of_the_artists_computer_is_gone_from_the_next_save(addon, tmp_path, way):
     photo = phone_photo(tmp_path)
-    open_released(tmp_path, PRIVATE.format(photo=str(photo)))
+    open_released(tmp_path, PRIVATE.format(photo=str(photo), disk=(disk := photo.parent.name)))
     if way == "appended":
         bpy.ops.wm.read_homefile(use_empty=True)
         with bpy.data.libraries.load(str(tmp_path / "old.blend")) as (found, wanted):
@@ -102,6 +102,6 @@ def test_what_it_stored_of_the_artists_computer_is_gone_from_the_next_save(addon
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "new.blend"), compress=False)
     assert leaks(tmp_path / "new.blend") == []
     settings = bpy.data.materials["castle wall"].matsmith
-    assert (settings.custom_model, settings.folder) == ("/alices-disk/model", "/alices-disk/out")
+    assert (settings.custom_model, settings.folder) == (f"/{disk}/model", f"/{disk}/out")
     stored = active(bpy.data.materials["photo"]).photo
     np.testing.assert_allclose(pixels(stored), upright(photo), atol=0.02)

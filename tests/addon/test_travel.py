@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import bpy
@@ -28,19 +29,23 @@ from tests.support.scenes import (
 
 ops = bpy.ops.matsmith
 ACES = "ocio://cg-config-v1.0.0_aces-v1.3_ocio-v2.1"
-SECRETS = (b"Alice Example", b"SN-90210", b"Secret Cove", b"alices-disk")
+
+
+def secrets(folder):
+    """Each test has its own, as Blender saves scraps of memory that an earlier one may have left."""
+    return [f"{word}-{zlib.crc32(bytes(folder)):x}" for word in ("Alice", "SN", "Cove", "disk")]
 
 
 def phone_photo(folder, orientation=6):
-    exif = Image.Exif()
-    exif[ExifTags.Base.Artist], exif[ExifTags.Base.Orientation] = "Alice Example", orientation
-    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.BodySerialNumber] = "SN-90210"
-    exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSMapDatum] = "Secret Cove"
+    exif, (owner, serial, place, disk) = Image.Exif(), secrets(folder)
+    exif[ExifTags.Base.Artist], exif[ExifTags.Base.Orientation] = owner, orientation
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.BodySerialNumber] = serial
+    exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSMapDatum] = place
     photo = Image.new("RGB", (120, 80), (40, 90, 160))
     photo.paste((200, 60, 30), (0, 0, 48, 32))
-    (folder / "alices-disk").mkdir(exist_ok=True)
-    photo.save(file := folder / "alices-disk/IMG_1.jpg", exif=exif, quality=98, subsampling=0)
-    assert all(secret in file.read_bytes() + bytes(file) for secret in SECRETS)
+    (folder / disk).mkdir(exist_ok=True)
+    photo.save(file := folder / disk / "IMG_1.jpg", exif=exif, quality=98, subsampling=0)
+    assert all(secret.encode() in file.read_bytes() + bytes(file) for secret in secrets(folder))
     return file
 
 
@@ -49,7 +54,7 @@ def upright(file):
 
 
 def leaks(file):
-    return [secret for secret in SECRETS if secret in file.read_bytes()]
+    return [secret for secret in secrets(file.parent) if secret.encode() in file.read_bytes()]
 
 
 def load(file, **options):
@@ -78,13 +83,16 @@ def fine_tune(tmp_path_factory):
 
 @pytest.mark.parametrize("way", ["path", "panel", "packed"])
 def test_only_a_photos_pixels_are_saved(plane, tmp_path, way):
-    file = phone_photo(tmp_path)
+    file, panel = phone_photo(tmp_path), bpy.context.scene.matsmith
+    if way != "panel":
+        panel = generate("sand").matsmith
+        ops.mark_asset()
     if way != "path":
-        bpy.context.scene.matsmith.photo = bpy.data.images.load(str(file))
+        panel.photo = bpy.data.images.load(str(file))
     if way == "packed":
-        bpy.context.scene.matsmith.photo.pack()
+        panel.photo.pack()
     material = generate("", photo_mode="match", **({"image": str(file)} if way == "path" else {}))
-    ops.mark_asset()
+    key = material.matsmith.active
     bpy.data.libraries.write(str(tmp_path / "asset.blend"), {material}, compress=False)
     material = reopen(tmp_path / "a.blend")
     assert leaks(tmp_path / "a.blend") == leaks(tmp_path / "asset.blend") == []
@@ -93,7 +101,7 @@ def test_only_a_photos_pixels_are_saved(plane, tmp_path, way):
     if way != "path":
         ops.generate()
         assert json.loads(active(material).draft.record)["recipe"]["seed"] == 1
-    ops.recall(variant=material.matsmith.variants[0].name)
+    ops.recall(variant=key)
     ops.generate()
     np.testing.assert_array_equal(pixels(shown(material, "basecolor")), made)
 
@@ -115,14 +123,15 @@ def test_a_custom_model_is_found_again_here_and_never_replaced_elsewhere(
     scene = bpy.context.scene.matsmith
     scene.prompt, scene.model, scene.custom_model = "sand", "custom", str(fine_tune)
     ops.generate()
-    plane.active_material.matsmith.folder = str(tmp_path / "alices-disk")
+    plane.active_material.matsmith.folder = exports = str(tmp_path / secrets(tmp_path)[-1])
     material = reopen(tmp_path / "a.blend")
     settings, made_by = material.matsmith, json.loads(active(material).draft.record)["model"]
-    assert (settings.custom_model, settings.folder) == (str(fine_tune), f"{tmp_path}/alices-disk")
+    assert (settings.custom_model, settings.folder) == (str(fine_tune), exports)
     settings.model = "starter"
     ops.bake(size=320)
     assert json.loads(active(material).bake.record)["model"] == made_by
     assert leaks(tmp_path / "a.blend") == []
+    assert b"alices-disk" not in (tmp_path / "a.blend").read_bytes()
 
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "another computer"))
     addon.paths._known.clear()
@@ -193,7 +202,7 @@ def test_names_that_are_alike_export_to_two_folders(plane, tmp_path, names):
 
 
 def test_a_local_copy_is_whole_without_its_library(plane, tmp_path):
-    (library := tmp_path / "alices-disk").mkdir()
+    (library := tmp_path / "library").mkdir()
     bpy.ops.wm.save_as_mainfile(filepath=str(library / "a.blend"))
     settings = generate(image=str(phone_photo(tmp_path))).matsmith
     ops.vary()
@@ -212,7 +221,7 @@ def test_a_local_copy_is_whole_without_its_library(plane, tmp_path):
     np.testing.assert_allclose(render(tmp_path / "a.exr"), linked, atol=1e-4)
     whole = [image for image in bpy.data.images if not image.library and image.packed_file]
     assert len(whole) == count and all(image.size[0] for image in whole)
-    assert not any("alices-disk" in image.filepath for image in whole)
+    assert not any("library" in image.filepath for image in whole)
     ops.bake(size=384, detail=0)
     assert len(bpy.context.object.active_material.matsmith.variants) == 2
 
