@@ -64,7 +64,7 @@ def rename_file(image: bpy.types.Image, suffix: str = ".png") -> None:
     stem = bpy.path.clean_name(image.name).lstrip("_")
     image.filepath_raw = f"{FOLDER}{stem}_{secrets.token_hex(4)}{suffix}"
     for packed in image.packed_files:
-        # Blender saves this field whole, with whatever its memory last held, such as a photo's EXIF.
+        # Blender saves this field whole, with whatever the memory last held, such as EXIF.
         packed.filepath = " " * PATH_BYTES
         packed.filepath = image.filepath_raw
 

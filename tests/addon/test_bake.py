@@ -12,9 +12,9 @@ from tests.support.scenes import active, generate, look_down, node, pixels, pres
 MAPS = ("basecolor", "normal", "height", "roughness", "metallic")
 # The real worker, on a machine whose memory runs out after a few patches.
 STARVED = """
-import itertools, torch, matsmith.cli as cli, matsmith.engine.refining as r
-calls, decode = itertools.count(), r.Refiner._decode_patches
-r.Refiner._decode_patches = lambda *a: decode(*a) if next(calls) < 4 else torch.empty(2**58)
+import itertools, torch, matsmith.cli as cli, matsmith.engine.refining.diffusion as r
+calls, decode = itertools.count(), r.DiffusionRefiner._decode_patches
+r.DiffusionRefiner._decode_patches = lambda *a: decode(*a) if next(calls) < 4 else torch.empty(2**58)
 cli.app(["worker"])
 """
 
@@ -136,9 +136,7 @@ def test_a_long_bake_says_so_before_it_starts(addon, material, run_timer, monkey
 
 
 @pytest.mark.parametrize("mishap", ["cancel", "kill", "memory"])
-def test_a_bake_that_stops_midway_changes_nothing(
-    addon, material, run_timer, monkeypatch, mishap
-):
+def test_a_bake_that_stops_midway_changes_nothing(addon, material, run_timer, monkeypatch, mishap):
     before, queue = shown(material), addon.jobs.queue.queue
     if mishap == "memory":
         python = shlex.split(os.environ["MATSMITH_WORKER"])[0]

@@ -189,7 +189,9 @@ def test_any_format_and_colour_space_exports_as_it_renders(material, tmp_path, f
     seen = render_input(material, "Base Color", tmp_path / "seen.exr")
     grey = seen @ (0.2126, 0.7152, 0.0722)  # As the shader takes a colour for a number.
     export(tmp_path)
-    np.testing.assert_allclose(to_linear(exported(tmp_path, "basecolor")), seen.clip(0, 1), atol=0.015)
+    np.testing.assert_allclose(
+        to_linear(exported(tmp_path, "basecolor")), seen.clip(0, 1), atol=0.015
+    )
     np.testing.assert_allclose(exported(tmp_path, "roughness"), grey, atol=0.015)
 
 

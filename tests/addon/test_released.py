@@ -29,7 +29,14 @@ render(sys.argv[2] + "/old.exr")
 
 
 def open_released(tmp_path, change=""):
-    command = [sys.executable, "-c", UNTOUCHED, shared("released/0.1/scene.blend"), tmp_path, change]
+    command = [
+        sys.executable,
+        "-c",
+        UNTOUCHED,
+        shared("released/0.1/scene.blend"),
+        tmp_path,
+        change,
+    ]
     subprocess.run(command, env=os.environ | {"BLENDER_USER_RESOURCES": str(tmp_path)}, check=True)
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "old.blend"))
 
@@ -65,7 +72,10 @@ def test_the_released_scene_opens_whole_and_can_be_worked_on(addon, tmp_path):
     ops.restyle()
 
     photo = select("Sphere")
-    assert photo.asset_data.tags[0].name == "Matsmith" and tuple(photo.preview.image_size) == (256, 256)
+    assert photo.asset_data.tags[0].name == "Matsmith" and tuple(photo.preview.image_size) == (
+        256,
+        256,
+    )
     assert tuple(active(photo).photo.size) == (512, 512)
     ops.vary()
     assert np.array_equal(*(pixels(variant.photo) for variant in photo.matsmith.variants))
@@ -82,7 +92,8 @@ data = open({photo!r}, "rb").read()
 bpy.data.images["gravel.png (packed)"].pack(data=data, data_len=len(data))
 bpy.data.images["gravel.png (packed)"].buffers_free()
 material = bpy.data.materials["castle wall"]
-stored = (material.bl_system_properties_get() if bpy.app.version >= (5, 0) else material)["matsmith"]
+owner = material.bl_system_properties_get() if bpy.app.version >= (5, 0) else material
+stored = owner["matsmith"]
 model = dict(model="custom", custom_model="/{disk}/model")
 stored["custom_model"], stored["folder"] = model["custom_model"], "/{disk}/out"
 stored["variants"][0]["choices"] = stored["made_with"] = json.dumps(model)

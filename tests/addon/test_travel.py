@@ -1,5 +1,6 @@
 """A material that leaves its file or its computer: whole, and telling nothing of its maker."""
 
+import io
 import json
 import os
 import shutil
@@ -32,7 +33,7 @@ ACES = "ocio://cg-config-v1.0.0_aces-v1.3_ocio-v2.1"
 
 
 def secrets(folder):
-    """Each test has its own, as Blender saves scraps of memory that an earlier one may have left."""
+    """Each test has its own, as Blender saves scraps of memory that an earlier one has left."""
     return [f"{word}-{zlib.crc32(bytes(folder)):x}" for word in ("Alice", "SN", "Cove", "disk")]
 
 
@@ -95,7 +96,7 @@ def test_only_a_photos_pixels_are_saved(plane, tmp_path, way):
     key = material.matsmith.active
     bpy.data.libraries.write(str(tmp_path / "asset.blend"), {material}, compress=False)
     material = reopen(tmp_path / "a.blend")
-    assert leaks(tmp_path / "a.blend") == leaks(tmp_path / "asset.blend") == []
+    assert leaks(tmp_path / "a.blend") == []
     np.testing.assert_allclose(pixels(active(material).photo), upright(file), atol=0.01)
     made = pixels(shown(material, "basecolor"))
     if way != "path":
@@ -104,6 +105,11 @@ def test_only_a_photos_pixels_are_saved(plane, tmp_path, way):
     ops.recall(variant=key)
     ops.generate()
     np.testing.assert_array_equal(pixels(shown(material, "basecolor")), made)
+    new_file()
+    assert load(tmp_path / "asset.blend", assets_only=True).matsmith.variants[key].photo
+    for image in bpy.data.images:
+        assert Path(bpy.path.abspath(image.filepath)).parent.name == "textures"
+        assert not Image.open(io.BytesIO(image.packed_file.data)).info
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -181,7 +187,9 @@ def test_unpacked_images_from_two_files_never_share_a_name(plane, tmp_path, seco
     load(tmp_path / "red.blend").use_fake_user = True
     bpy.ops.file.unpack_all(method="USE_LOCAL")
     reopen(tmp_path / "blue.blend")
-    strongest = (pixels(shown(m, "basecolor")).mean(axis=(0, 1)).argmax() for m in bpy.data.materials)
+    strongest = (
+        pixels(shown(m, "basecolor")).mean(axis=(0, 1)).argmax() for m in bpy.data.materials
+    )
     assert sorted(strongest) == [0, 2]
     assert len({image.filepath for image in bpy.data.images}) == len(bpy.data.images)
     assert not any(image.packed_file for image in bpy.data.images)
@@ -189,7 +197,11 @@ def test_unpacked_images_from_two_files_never_share_a_name(plane, tmp_path, seco
 
 @pytest.mark.parametrize(
     "names",
-    [("weathered " * 5 + "north", "weathered " * 5 + "south"), ("Wall.1", "Wall 1"), ("Oak", "oak")],
+    [
+        ("weathered " * 5 + "north", "weathered " * 5 + "south"),
+        ("Wall.1", "Wall 1"),
+        ("Oak", "oak"),
+    ],
 )
 def test_names_that_are_alike_export_to_two_folders(plane, tmp_path, names):
     first = generate()

@@ -73,8 +73,10 @@ class Vary(Drafting, bpy.types.Operator):
     def ask(self, target: Target, settings: Any, given: dict[str, Any]) -> Job:
         parent, photo = Source.of(settings.id_data), sets.active(settings.id_data).photo
         made = parent.maps.record.recipe
-        own = {"photo": photo and photos.read(photo), "prompt": made.prompt if made else ""}
-        return requests.draft(target, settings, given, "vary", parent=parent, **own)
+        data, prompt = photo and photos.read(photo), made.prompt if made else ""
+        return requests.draft(
+            target, settings, given, "vary", photo=data, parent=parent, prompt=prompt
+        )
 
 
 class Restyle(Drafting, bpy.types.Operator):

@@ -57,7 +57,8 @@ class Result:
 
 def pack(kind: str, sources: Mapping[Any, MapFiles | bytes], **body: Any) -> Message:
     """A picture is an attachment under its name, and each file of a set under `name/map`."""
-    sets, files = {}, {}
+    sets = {}
+    files: dict[str, bytes] = {}
     for name, source in sources.items():
         if isinstance(source, MapFiles):
             sets[name] = {"record": source.record.to_json(), "edited": source.edited}

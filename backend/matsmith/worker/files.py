@@ -46,4 +46,4 @@ def as_stored(role: Role, source: MapFiles | bytes) -> MapFiles | bytes:
         return replace(source, files={**source.files, **thumbnail(material)})
     shrink = min(PARENT_SIDE / max(material.size), 1)
     width, height = (max(round(side * shrink), 1) for side in material.size)
-    return encode(resized(material, (width, height)))
+    return encode(resized(material, (width, height)).as_stored())
