@@ -29,7 +29,7 @@ def build() -> bpy.types.Object:
             node.inputs["Color"].default_value = (0.12, 0.125, 0.135, 1)
     scene.render.engine = "CYCLES"
     scene.render.resolution_x = scene.render.resolution_y = 640
-    scene.cycles.samples = 24
+    scene.cycles.samples, scene.cycles.use_denoising = 24, versions.can_denoise()
 
     bpy.ops.mesh.primitive_uv_sphere_add(segments=128, ring_count=64, rotation=(0, 0, math.pi))
     ball = bpy.context.object

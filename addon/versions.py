@@ -1,5 +1,6 @@
 """Everything that differs between the Blender versions and colour configs that we support."""
 
+import importlib
 from typing import Any
 
 import bpy
@@ -33,6 +34,11 @@ def read_as_srgb(image: bpy.types.Image) -> None:
     known = colour_spaces(image)
     if name := next((name for name in SRGB_NAMES if name in known), None):
         image.colorspace_settings.name = name
+
+
+def can_denoise() -> bool:
+    """Debian's Blender cannot, and fails a render that asks for it."""
+    return bool(importlib.import_module("_cycles").with_openimagedenoise)
 
 
 def shade_from_undisplaced(normal_map: bpy.types.Node) -> None:

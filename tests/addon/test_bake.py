@@ -13,8 +13,8 @@ MAPS = ("basecolor", "normal", "height", "roughness", "metallic")
 # The real worker, on a machine whose memory runs out after a few patches.
 STARVED = """
 import itertools, torch, matsmith.cli as cli, matsmith.engine.refining.diffusion as r
-calls, decode = itertools.count(), r.DiffusionRefiner._decode_patches
-r.DiffusionRefiner._decode_patches = lambda *a: decode(*a) if next(calls) < 4 else torch.empty(2**58)
+calls, decode = itertools.count(), (Refiner := r.DiffusionRefiner)._decode_patches
+Refiner._decode_patches = lambda *a: decode(*a) if next(calls) < 4 else torch.empty(2**58)
 cli.app(["worker"])
 """
 

@@ -7,9 +7,9 @@ common feature size spares a small model from learning a brick at every scale.
 import numpy as np
 
 from matsmith.maps.channels import COLOUR, HEIGHT, NORMAL_XY
+from matsmith.maps.texture_set import TextureSet
 from matsmith.maps.resizing import resize
 from matsmith.maps.surface import Map
-from matsmith.maps.texture_set import TextureSet
 from matsmith.training.data import colours
 
 WAVELENGTHS_PER_TILE = 18
