@@ -14,8 +14,9 @@ import torch
 from PIL import Image
 
 from matsmith import Engine, Material, Recipe
+from matsmith.contract.models import Part, Quality
 from matsmith.engine.models.checkpoint import STARTER_FOLDER
-from matsmith.engine.refining.diffusion import Refiner
+from matsmith.engine.refining.diffusion import DiffusionRefiner
 from matsmith.evaluation import likeness, measures
 from matsmith.evaluation.report import FAMILIAR
 from matsmith.evaluation.spectra import spectrum_gap
@@ -143,7 +144,8 @@ class Bench:
             cells: list[tuple[str, np.ndarray]] = []
             for kind, sets in kinds.items():
                 recipes = (
-                    Recipe(e.caption, n, "full", steps=20, guidance=3) for n, e in enumerate(sets)
+                    Recipe(e.caption, n, Quality.FULL, steps=20, guidance=3)
+                    for n, e in enumerate(sets)
                 )
                 lit = [preview.flat(engine.generate(recipe).channels()) for recipe in recipes]
                 features, wanted = likeness.features(lit, CPU), [e.category for e in sets]
@@ -160,7 +162,7 @@ class Bench:
         classifier = measures.Classifier(gallery.features, gallery.categories)
         pairs, results = list(FAMILIAR.items())[::3], {"two stages": [], "patches alone": []}  # type: ignore[var-annotated]
         for seed, (prompt, _) in enumerate(pairs):
-            refined = engine.generate(Recipe(prompt, seed, size=(1024, 1024)))
+            refined = engine.generate(Recipe(prompt, seed, size=(1024, 1024), refiner="diffusion"))
             results["two stages"].append(refined.channels())
             results["patches alone"].append(_from_noise(engine, prompt, seed))
         for name, made in results.items():
@@ -202,7 +204,9 @@ class Bench:
 @torch.inference_mode()
 def _from_noise(engine: Engine, prompt: str, seed: int) -> np.ndarray:
     networks = engine.networks
-    refiner = Refiner(networks, networks.conditioner.text(prompt), [], part="unet_lcm", steps=4)
+    refiner = DiffusionRefiner(
+        networks, networks.conditioner.text(prompt), [], part=Part.LCM_UNET, steps=4
+    )
     empty = torch.zeros(networks.autoencoder.config.latent_channels, 128, 128)
     latents = refiner.denoise(empty, 1.0, torch.Generator().manual_seed(seed))
     return refiner.decode(latents).clamp(0, 1).permute(1, 2, 0).numpy()

@@ -1,32 +1,44 @@
-"""Shrinks held-out sets and refines them back with the starter: `python -m benchmarks.detail`."""
+"""Shrinks and softens held-out sets, and bakes them back: `python -m benchmarks.detail`."""
 
 import argparse
-from collections import defaultdict
+import json
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
-from transformers import AutoModel
 
-from benchmarks.lpips import Lpips
+from benchmarks.lpips import Lpips, gram_distance
 from matsmith import Engine, Material
-from matsmith.contract.recipe import DEFAULT_DETAIL
-from matsmith.engine.models.teachers import imagenet
-from matsmith.evaluation.likeness import JUDGE
 from matsmith.evaluation.spectra import spectrum_gap
 from matsmith.maps import preview
 from matsmith.maps.channels import COLOUR, NORMAL_XY
-from matsmith.maps.io.library import list_sets, split
+from matsmith.maps.io.library import list_sets
 from matsmith.maps.resizing import resample, resize
-from matsmith.maps.sheets import contact_sheet
 from matsmith.maps.surface import Map
 
-RATIO, CROP, RIM = 4, 168, 8
+# The detail network has seen none of their groups.
+ROUGH = (
+    "acg_asphalt003",
+    "acg_bark007",
+    "acg_bricks008",
+    "acg_corrugatedsteel007b",
+    "acg_ground023",
+    "acg_plaster002",
+    "acg_rock026",
+    "acg_roofingtiles003",
+    "acg_roofingtiles012a",
+    "acg_snow006",
+)
+SMOOTH = ("acg_marble001", "acg_tiles036")
+DRAFT_SIDES = (512, 256)
+CROP, RIM = 192, 8
+METHODS = ("Lanczos", "Lanczos + noise", "diffusion", "detail", "both")
 
 
-def lanczos(draft: Map) -> Map:
-    rim, side = RIM * RATIO, len(draft) * RATIO
+def lanczos(draft: Map, side: int) -> Map:
+    rim = RIM * side // len(draft)
     padded = np.pad(draft, ((RIM, RIM), (RIM, RIM), (0, 0)), mode="wrap")
     planes = (Image.fromarray(np.ascontiguousarray(p)) for p in np.moveaxis(padded, 2, 0))
     large = np.dstack(
@@ -45,85 +57,64 @@ def with_matched_noise(smooth: Map, real: Map, small: int) -> Map:
     return (smooth + noise / noise.std() @ mixing.T).clip(0, 1)
 
 
-def crops(channels: Map) -> list[Map]:
-    starts = [n * len(channels) // 1024 for n in (100, 600)]
-    corners = [(top, left) for top in starts for left in starts]
-    return [preview.flat(channels[y : y + CROP, x : x + CROP]) for y, x in corners]
+def lit_crops(channels: Map) -> torch.Tensor:
+    starts = [n * len(channels) // 1024 for n in (100, 400, 700)]
+    crops = [preview.flat(channels[n : n + CROP, n : n + CROP]) for n in starts]
+    return torch.tensor(np.stack(crops)).permute(0, 3, 1, 2)
 
 
-def batch(pictures: list[Map]) -> torch.Tensor:
-    return torch.tensor(np.stack(pictures)).permute(0, 3, 1, 2)
+def enlarged(method: str, engine: Engine, draft: Map, real: Map, caption: str) -> Map:
+    if method.startswith("Lanczos"):
+        smooth = lanczos(draft, len(real))
+        return with_matched_noise(smooth, real, len(draft)) if "noise" in method else smooth
+    maps = Material.from_channels(draft)
+    return engine.refine(maps, len(real), prompt=caption, refiner=method).channels()
 
 
-def lpips_of_sets(learned: Path, pictures: dict[str, list[Map]]) -> dict[str, torch.Tensor]:
-    lpips, found = Lpips(learned), defaultdict(list)
-    for first in range(0, len(pictures["Original"]), 4):
-        each = {n: lpips.features(batch(lit[first : first + 4])) for n, lit in pictures.items()}
-        for name, features in each.items():
-            found[name].append(lpips.distance(features, each["Original"]))
-    return {name: torch.tensor([row]) for name, row in found.items()}
+def judge(lpips: Lpips, real: Map) -> Callable[[Map, int], list[float]]:
+    theirs = lpips.features(lit_crops(real))
+
+    def measures(made: Map, small: int) -> list[float]:
+        ours = lpips.features(lit_crops(made))
+        gaps = [spectrum_gap(made[..., p], real[..., p], small // 2) for p in (COLOUR, NORMAL_XY)]
+        return [*gaps, gram_distance(ours, theirs), lpips.distance(ours, theirs)]
+
+    return measures
 
 
-@torch.no_grad()
-def activations(pictures: list[Map]) -> torch.Tensor:
-    """DINOv2's tokens after each quarter of its depth: layers x pictures x tokens x width."""
-    images = imagenet(batch(pictures))
-    output = AutoModel.from_pretrained(JUDGE)(images, output_hidden_states=True)
-    return torch.stack([*output.hidden_states[3:-1:3], output.last_hidden_state])
-
-
-def distances(ours: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
-    """For each set: place by place over the layers, as LPIPS does, and of the summary token."""
-    apart = 1 - torch.cosine_similarity(ours, real, dim=3)
-    both = torch.stack([apart[:, :, 1:].mean(dim=(0, 2)), apart[-1, :, 0]])
-    return both.unflatten(1, (-1, 4)).mean(dim=2)
+def print_table(results: dict[str, list[float]], methods: list[str]) -> None:
+    print("| Draft | Sets | Method | Colour, dB | Normal, dB | Gram | Of Lanczos's | LPIPS |")
+    for small in DRAFT_SIDES:
+        for label, names in (("all", ROUGH + SMOOTH), *((name, (name,)) for name in SMOOTH)):
+            means = {
+                m: np.mean([results[f"{n} {small} {m}"] for n in names], axis=0) for m in methods
+            }
+            for method, (colour, normal, gram, lpips) in means.items():
+                share = gram / means["Lanczos"][2]
+                figures = f"{colour:.1f} | {normal:.1f} | {gram:.3f} | {share:.2f} | {lpips:.3f}"
+                print(f"| {small} | {label} | {method} | {figures} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("materials", type=Path, help="a folder with 512/, 1024/ and index.csv")
-    parser.add_argument("--detail", type=float, nargs="+", default=[DEFAULT_DETAIL])
-    parser.add_argument("--side", type=int, choices=[512, 1024], default=1024)
-    parser.add_argument("--lpips", type=Path, help="weights/v0.1/vgg.pth of the lpips package")
-    parser.add_argument("--sheet", type=Path, help="save crops side by side")
+    parser.add_argument("materials", type=Path, help="a folder of sets, with its index.csv")
+    parser.add_argument("lpips", type=Path, help="weights/v0.1/vgg.pth of the lpips package")
+    parser.add_argument("results", type=Path, help="a JSON file; what is in it is not run again")
+    parser.add_argument("--methods", nargs="+", choices=METHODS[1:], default=METHODS[1:])
     options = parser.parse_args()
-    engine = Engine("starter")
-    side, small = options.side, options.side // RATIO
-    _, held_out = split(list_sets(options.materials / "512", options.materials / "index.csv"))
-    gaps: dict[str, list[list[float]]] = defaultdict(list)
-    pictures: dict[str, list[Map]] = defaultdict(list)
-    cells = []
-    for entry in (entry for entry in held_out if entry.large or side == 512):
-        real = Material.load(options.materials / str(side) / entry.name).channels()
-        draft = Material.from_channels(resize(real, small, small))
-        smooth = lanczos(draft.channels())
-        results = {"Lanczos": smooth, "Lanczos + noise": with_matched_noise(smooth, real, small)}
-        for detail in options.detail:
-            refined = engine.refine(draft, side, detail=detail, prompt=entry.caption)
-            results[f"Detail {detail}"] = refined.channels()
-        for name, channels in (results | {"Original": real}).items():
-            parts = (COLOUR, NORMAL_XY)
-            gaps[name].append(
-                [spectrum_gap(channels[..., p], real[..., p], small // 2) for p in parts]
-            )
-            pictures[name] += crops(channels)
-            cells.append((name, preview.flat(channels[:256, :256])))
-    layers = {name: activations(lit) for name, lit in pictures.items()}
-    real_layers = layers.pop("Original")
-    measured = {name: distances(found, real_layers) for name, found in layers.items()}
-    if options.lpips:
-        more = lpips_of_sets(options.lpips, pictures)
-        measured = {name: torch.cat([rows, more[name]]) for name, rows in measured.items()}
-    plain = torch.minimum(measured["Lanczos"], measured["Lanczos + noise"])
-    heading = "| Method | Colour, dB | Normal, dB | By place (sets won) | Summary |"
-    print(heading + " LPIPS |" * bool(options.lpips))
-    for name, both in measured.items():
-        colour, normal = np.mean(gaps[name], axis=0)
-        wins = (both < plain).sum(dim=1)
-        judged = " | ".join(f"{row.mean():.3f} ({n})" for row, n in zip(both, wins, strict=True))
-        print(f"| {name} | {colour:.1f} | {normal:.1f} | {judged} |")
-    if options.sheet:
-        contact_sheet(cells, len(gaps)).save(options.sheet, quality=88)
+    engine, lpips, methods = Engine("starter"), Lpips(options.lpips), [METHODS[0], *options.methods]
+    sets = {e.name: e for e in list_sets(options.materials, options.materials / "index.csv")}
+    results = json.loads(options.results.read_bytes()) if options.results.exists() else {}
+    for name in ROUGH + SMOOTH:
+        real = Material.load(sets[name].folder).channels()
+        measures = judge(lpips, real)
+        for small in DRAFT_SIDES:
+            draft = engine.drafter.round_trip(resize(real, small, small))
+            for method in (m for m in methods if f"{name} {small} {m}" not in results):
+                made = enlarged(method, engine, draft, real, sets[name].caption)
+                results[f"{name} {small} {method}"] = measures(made, small)
+                options.results.write_text(json.dumps(results))
+    print_table(results, methods)
 
 
 if __name__ == "__main__":

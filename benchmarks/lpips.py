@@ -1,4 +1,4 @@
-"""LPIPS on VGG-16 (Zhang et al., 2018), with the learned weights from the lpips package."""
+"""Distances on VGG-16: LPIPS with the lpips package's learned weights, and of Gram matrices."""
 
 from pathlib import Path
 
@@ -24,10 +24,24 @@ class Lpips:
             for number in block:
                 weight, bias = (self.vgg[f"features.{number}.{n}"] for n in ("weight", "bias"))
                 x = conv2d(x, weight, bias, padding=1).relu()
-            found.append(normalize(x))
+            found.append(x)
             x = max_pool2d(x, 2)
         return found
 
     def distance(self, ours: list[torch.Tensor], theirs: list[torch.Tensor]) -> float:
         layers = zip(ours, theirs, self.learned, strict=True)
-        return sum(float(((a - b).square() * w).sum(dim=1).mean()) for a, b, w in layers)
+        return sum(
+            float(((normalize(a) - normalize(b)).square() * w).sum(dim=1).mean())
+            for a, b, w in layers
+        )
+
+
+def gram_distance(ours: list[torch.Tensor], theirs: list[torch.Tensor]) -> float:
+    """The relative error of each block's Gram matrix, over all the pictures, as a mean."""
+
+    def gram(features: torch.Tensor) -> torch.Tensor:
+        rows = features.transpose(0, 1).flatten(1)
+        return rows @ rows.T
+
+    pairs = zip(map(gram, ours), map(gram, theirs), strict=True)
+    return float(torch.stack([(a - b).norm() / b.norm() for a, b in pairs]).mean())

@@ -22,14 +22,15 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.baseline import Baseline
 from benchmarks.full_size import FOLDER, write_checkpoint
 from matsmith import Engine, Recipe
-from matsmith.engine.devices import PRECISIONS, name_of, pick_device
+from matsmith.contract.models import Part
+from matsmith.engine.devices import PRECISIONS, name_of, pick_device, pick_precision
 from matsmith.engine.doctor import convolution_rate
 from matsmith.engine.layers import kernels
 from matsmith.engine.models.description import DecodePath
 
 DRAFT = Recipe("red brick wall", size=(512, 512), steps=4, guidance=10.0)
 PATHS: tuple[DecodePath, ...] = ("circular", "margin")
-CASES = ("draft", "variants", "1024", "4096", "compiled", "start")
+CASES = ("draft", "variants", "1024", "4096", "default", "compiled", "start")
 
 Run = Callable[[Recipe], object]
 
@@ -78,7 +79,7 @@ def counting() -> Iterator[list[int]]:
 class Race:
     def __init__(self, folder: Path, device: torch.device, precision: str) -> None:
         self.precision, self.prompts = precision, 0
-        self.baseline = Baseline(folder, "unet_lcm", device, PRECISIONS[precision])
+        self.baseline = Baseline(folder, Part.LCM_UNET, device, PRECISIONS[precision])
         self.engine = Engine(folder, str(device), precision, decode="circular")
         self.rate = max(convolution_rate(device, PRECISIONS[precision]) for _ in range(5))
         self.baseline.generate(DRAFT)
@@ -88,9 +89,9 @@ class Race:
             with counting() as counts:
                 self.draft = self.engine.generate(DRAFT)
             self.teraflop[path] = sum(counts) / 1e12
-            if replayed := self.engine.networks._denoisers["unet_lcm"].replayed:
+            if replayed := self.engine.networks._denoisers[Part.LCM_UNET].replayed:
                 replayed.ready = path == PATHS[-1]  # A replay would hide its operations.
-        self.engine.drafter.spare_channels(text=True, progress=lambda _: None)
+        self.engine.drafter.spare_channels()
         print(f"{precision}: {self.rate / 1e12:.2f} TFLOP/s in the best convolution")
 
     def drafts(self, name: str, count: int, rounds: int) -> None:
@@ -112,13 +113,28 @@ class Race:
 
         def ours(recipe: Recipe) -> None:
             with counting() as counts:
-                self.engine.refine(self.draft, side, detail=0.5, prompt=recipe.prompt)
+                self.engine.refine(
+                    self.draft, side, detail=0.5, prompt=recipe.prompt, refiner="diffusion"
+                )
             floors["either"] = sum(counts) / self.rate
 
         def theirs(recipe: Recipe) -> None:
             self.baseline.refine(recipe, maps, side).cpu()
 
         self.run(f"{side} bake", theirs, {"either": ours}, rounds, floors)
+
+    def default_bake(self, side: int, timed_side: int) -> None:
+        """Another method than the paper's, whose patches cost the same each and can be counted."""
+        maps = torch.from_numpy(self.draft.channels()).permute(2, 0, 1)
+        start = time.perf_counter()
+        self.baseline.refine(DRAFT, maps, timed_side).cpu()
+        middle = time.perf_counter()
+        self.engine.refine(self.draft, side)
+        theirs, ours = (middle - start) * (side / timed_side) ** 2, time.perf_counter() - middle
+        case = f"{side} default bake, the paper's timed at {timed_side}"
+        print(
+            f"| {case} | {self.precision} | | {theirs:.4g} s | {ours:.3g} s | {theirs / ours:.1f}x | |"
+        )
 
     def run(
         self, case: str, theirs: Run, ours: dict[str, Run], rounds: int, floors: dict[str, float]
@@ -148,12 +164,21 @@ def main() -> None:
     parser.add_argument("--precision", nargs="+", choices=list(PRECISIONS))
     parser.add_argument("--cases", nargs="+", choices=CASES, help="default: all but compiled")
     parser.add_argument("--rounds", type=int, default=3, help="of drafts; the others get one")
+    parser.add_argument("--paper-side", type=int, help="at which to time the paper's 4096 bake")
     parser.add_argument("--checkpoint", type=Path, default=FOLDER)
     options = parser.parse_args()
     device, folder = pick_device(options.device), write_checkpoint(options.checkpoint)
     on_cpu = device.type == "cpu"
-    cases = options.cases or ["start", "draft", "variants", "1024", *([] if on_cpu else ["4096"])]
-    precisions = options.precision or ["bf16" if on_cpu else "fp16", "fp32"]
+    cases = options.cases or [
+        "start",
+        "draft",
+        "variants",
+        "1024",
+        "default",
+        *([] if on_cpu else ["4096"]),
+    ]
+    fastest = {kind: name for name, kind in PRECISIONS.items()}[pick_precision(device)]
+    precisions = options.precision or list(dict.fromkeys([fastest if on_cpu else "fp16", "fp32"]))
     print(f"On {name_of(device)}, {torch.get_num_threads()} threads, torch {torch.__version__}")
     if "start" in cases:
         start = [sys.executable, "-m", "benchmarks.start", str(folder), str(device), precisions[0]]
@@ -167,6 +192,8 @@ def main() -> None:
             race.drafts("4 variants", 4, 1)
         for side in (int(case) for case in cases if first and case.isdecimal()):
             race.bake(side, 1)
+        if first and "default" in cases:
+            race.default_bake(4096, options.paper_side or (1024 if on_cpu else 4096))
         if first and "compiled" in cases:
             race.baseline.compile()
             race.baseline.generate(DRAFT)

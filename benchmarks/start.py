@@ -28,6 +28,7 @@ def main(folder: str, device: str, precision: str) -> None:
     print(f"Cold start to a starter draft on disk: {seconds:.1f} s")
 
     from matsmith import Engine, Recipe
+    from matsmith.contract.models import Part
     from matsmith.engine.devices import PRECISIONS
 
     starter = Engine("starter", device, precision)
@@ -39,7 +40,7 @@ def main(folder: str, device: str, precision: str) -> None:
     engine.warm()
     stored = {part: size / 1e9 for part, size in engine.checkpoint.local_parts().items()}
     share = PRECISIONS[precision].itemsize / 4  # The text encoder works in fp32.
-    weights = (stored["unet_lcm"] + stored["vae"]) * share + stored["text_encoder"]
+    weights = (stored[Part.LCM_UNET] + stored[Part.VAE]) * share + stored[Part.TEXT_ENCODER]
     peak = resident("VmHWM:") - before
     print(
         f"Loading {weights:.2f} GB of weights: a peak of {peak:.2f} GB, {peak / weights:.2f}x, "

@@ -14,7 +14,7 @@ from matsmith.engine.devices import pick_device, pick_precision
 from matsmith.engine.layers import mode
 from matsmith.engine.operation import Plan
 from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
-from matsmith.maps.io.writing import encode_png
+from matsmith.maps.io.png import encode_png
 from tests.support.oracle import psnr
 from tests.support.shared import shared
 

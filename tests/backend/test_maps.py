@@ -11,8 +11,8 @@ from matsmith.contract.errors import InputError
 from matsmith.contract.record import MAPS, Record
 from matsmith.evaluation.seams import seam_ratio
 from matsmith.maps import preview, surface
+from matsmith.maps.io.png import encode_png
 from matsmith.maps.io.reading import read_material
-from matsmith.maps.io.writing import encode_png
 from matsmith.maps.photos import decode_photo
 from matsmith.maps.resizing import resize
 from tests.support.shared import shared

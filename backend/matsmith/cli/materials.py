@@ -9,14 +9,25 @@ from typing import Annotated, cast
 import typer
 from tqdm import tqdm
 
-from matsmith.cli.options import DETAIL_HELP, Device, Model, Out, Overwrite, Precision, progress_bar
+from matsmith.cli.options import (
+    Detail,
+    Device,
+    Grain,
+    Model,
+    Out,
+    Overwrite,
+    Precision,
+    Refiner,
+    Surface,
+    progress_bar,
+)
 from matsmith.contract.adjustments import Adjustments, Metal, parse_colour
 from matsmith.contract.errors import InputError
 from matsmith.contract.files import read_photo
 from matsmith.contract.models import DEFAULT_MODEL, Origin
 from matsmith.contract.models import Model as Recorded
 from matsmith.contract.presets import PRESETS, check_preset
-from matsmith.contract.recipe import DEFAULT_DETAIL, Recipe, Role, check_size, parse_size, refining
+from matsmith.contract.recipe import Recipe, Role, check_size, parse_size, refining
 
 
 def generate(
@@ -41,7 +52,10 @@ def generate(
     negative: Annotated[
         str, typer.Option(help="What to avoid, at full quality.")
     ] = Recipe.negative,
-    detail: Annotated[float | None, typer.Option(help=DETAIL_HELP)] = None,
+    detail: Detail = None,
+    refiner: Refiner = None,
+    surface: Surface = None,
+    grain: Grain = None,
     device: Device = None,
     precision: Precision = None,
     name: Annotated[str | None, typer.Option(help="Of the files. Default: the prompt.")] = None,
@@ -70,6 +84,9 @@ def generate(
         guidance=guidance,
         negative=negative,
         detail=detail,
+        refiner=refiner,
+        surface=surface,
+        grain=grain,
         inputs=dict.fromkeys(sources),
         operation=operations[0] if operations else Recipe.operation,
         strength=strength,
@@ -89,7 +106,10 @@ def refine(
     folder: Annotated[Path, typer.Argument(help="A folder of PBR maps, ours or from elsewhere.")],
     out: Out,
     size: Annotated[str, typer.Option(help="The longer side, or WIDTHxHEIGHT.")] = "4096",
-    detail: Annotated[float, typer.Option(help=DETAIL_HELP)] = DEFAULT_DETAIL,
+    detail: Detail = None,
+    refiner: Refiner = None,
+    surface: Surface = None,
+    grain: Grain = None,
     prompt: Annotated[str | None, typer.Option(help="Default: the maps' own, if any.")] = None,
     model: Annotated[str | None, typer.Option(help="Default: the one that made the maps.")] = None,
     seed: Annotated[int | None, typer.Option(help="Default: the maps' own.")] = None,
@@ -111,10 +131,13 @@ def refine(
         draft.size,
         sides[0] if size.strip().isdecimal() else sides,
         detail=detail,
+        refiner=refiner,
+        surface=surface,
+        grain=grain,
         prompt=prompt,
         seed=seed,
     )
-    model = model or _location(draft.model)
+    model = model or _location(draft.model, recipe)
 
     from matsmith.engine.engine import Engine
 
@@ -124,9 +147,9 @@ def refine(
     print(material.save(out, name, overwrite=overwrite))
 
 
-def _location(made_by: Recorded | None) -> str:
+def _location(made_by: Recorded | None, recipe: Recipe) -> str:
     """A file never chooses a download, and knows no path."""
-    if made_by is None:
+    if made_by is None or not recipe.may_diffuse:
         return DEFAULT_MODEL
     if made_by.origin == Origin.BUNDLED or (made_by.name, made_by.origin) == (
         DEFAULT_MODEL,

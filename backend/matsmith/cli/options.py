@@ -17,7 +17,17 @@ Precision = Annotated[str | None, typer.Option(help="fp32, bf16 or fp16. Default
 Model = Annotated[str, typer.Option(help="Or starter, a folder or a hub id.")]
 Out = Annotated[Path, typer.Option(help="The folder for the maps.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier files.")]
-DETAIL_HELP = "New detail above the native size: 0 is a plain resize, and 0.5 the paper's."
+Detail = Annotated[
+    float | None,
+    typer.Option(help="The diffusion refiner's strength: 0.1, or the paper's 0.5. 0 only resizes."),
+]
+Refiner = Annotated[
+    str | None, typer.Option(help="both, diffusion or detail. Default: the model's.")
+]
+Surface = Annotated[
+    str | None, typer.Option(help="The fine detail to draw, such as brick. Default: chosen.")
+]
+Grain = Annotated[float | None, typer.Option(help="How much of it, from 0 to 3. Default: 1.")]
 
 
 @contextmanager

@@ -113,6 +113,11 @@ class Recipe:
     def sampler(self) -> Sampler:
         return SAMPLERS[Quality(self.quality)]
 
+    @property
+    def may_diffuse(self) -> bool:
+        """Whether enlarging by this recipe can need the model, and not only what is bundled."""
+        return self.detail != 0 and self.refiner != Refiner.DETAIL
+
     def variants(self, count: int) -> list["Recipe"]:
         """This recipe and those with the seeds that follow it."""
         check_number("variant count", count, 1, limits.MAX_VARIANTS)

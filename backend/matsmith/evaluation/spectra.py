@@ -19,3 +19,10 @@ def spectrum_gap(ours: Map, real: Map, lowest: int) -> float:
     # The floor is the power of 8-bit rounding, below which a saved map shows no difference.
     decibels = [10 * np.log10(radial_power(x)[lowest:] + 1 / (12 * 255**2)) for x in (ours, real)]
     return float(np.abs(decibels[0] - decibels[1]).mean())
+
+
+def octave_ratio(values: Map) -> float:
+    """The RMS of a square map's second-finest octave over that of its fourth-finest."""
+    power = radial_power(values) * np.arange(len(values) // 2)
+    second, fourth = (power[len(power) >> n : len(power) >> n - 1].sum() for n in (2, 4))
+    return float(np.sqrt(second / fourth))

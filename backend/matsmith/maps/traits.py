@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from matsmith.maps.channels import COLOUR, HEIGHT, METALLIC, NORMAL_XY, ROUGHNESS
 from matsmith.maps.resizing import resize
@@ -66,11 +67,11 @@ def _lab(channels: Map) -> Map:
     return np.asarray(lab, np.float32) / LAB_UNITS
 
 
-def _split(values: Map) -> Map:
+def _split(values: Map) -> NDArray[np.bool]:
     """Those below Otsu's threshold."""
     levels = cv2.normalize(values, values.copy(), 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
     return np.asarray(cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[1] == 0)
 
 
-def _feathered(region: Map) -> Map:
+def _feathered(region: NDArray[np.bool]) -> Map:
     return blur(region[..., None].astype(np.float32), 0.003)[..., 0].clip(0, 1)

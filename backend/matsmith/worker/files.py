@@ -6,8 +6,9 @@ from matsmith.contract.recipe import Role, Size
 from matsmith.contract.record import MAPS
 from matsmith.contract.request import MapFiles
 from matsmith.maps import preview
+from matsmith.maps.io.png import encode_png
 from matsmith.maps.io.reading import decode_maps
-from matsmith.maps.io.writing import encode_maps, encode_png
+from matsmith.maps.io.writing import encode_maps
 from matsmith.maps.photos import stored_photo
 from matsmith.maps.resizing import resize
 from matsmith.maps.texture_set import TextureSet

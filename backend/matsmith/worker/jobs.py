@@ -15,7 +15,7 @@ from matsmith.contract.request import MapFiles, Request, Result, maps_in
 from matsmith.maps import preview
 from matsmith.maps.adjusting import apply_levels
 from matsmith.maps.export import export
-from matsmith.maps.io.writing import encode_png
+from matsmith.maps.io.png import encode_png
 from matsmith.maps.resizing import resize
 from matsmith.worker import files
 

@@ -73,8 +73,8 @@ class Baker:
         return maps, [region.surface for region in brief.regions]
 
     def estimate(self, draft: TextureSet, recipe: Recipe) -> float:
-        assert recipe.size
         recipe, seconds = self.settle(draft, recipe), 0.0
+        assert recipe.size
         if size := _diffused_size(draft.size, recipe):
             rate = self.networks.finite(lambda: self._diffusion(draft, recipe).seconds_per_pixel())
             seconds = rate * size[0] * size[1]

@@ -34,7 +34,8 @@ class Catalogue:
         """The main surface first."""
         scores = self.scores(prompt)
         main = self.named(wanted) if wanted else self.choose(channels, prompt)
-        rest, regions = np.ones(channels.shape[:2], np.float32), []
+        rest: Map = np.ones(channels.shape[:2], np.float32)
+        regions = []
         parts = [
             (name, traits.patches(channels, self.examples[name][0, traits.LAB]))
             for name in self._covers(scores)

@@ -52,7 +52,7 @@ class DetailRefiner:
         self._scales = network.scales.to(device, copy=True)
         if device.type == "cpu" and pick_precision(device) == torch.float32:
             dtype = torch.float32  # Such a CPU only emulates the others.
-        self.network = torch.nn.Module.to(network, device, dtype, memory_format=torch.channels_last)
+        self.network = network.to(device).type(dtype).to(memory_format=torch.channels_last)
 
     @torch.inference_mode()
     def refine(self, maps: TextureSet, brief: Brief, window: int | None = None) -> TextureSet:

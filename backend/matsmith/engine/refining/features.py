@@ -82,17 +82,23 @@ def blur(planes: Tensor, width: float) -> Tensor:
     )
 
 
-def cubic_matrix(length: int, factor: int, rim: int) -> Tensor:
-    """Enlarges `length` samples by Catmull-Rom, less `rim` of them, two or more, at each end."""
-    places = (torch.arange((length - 2 * rim) * factor) + 0.5) / factor - 0.5 + rim
-    d = (places[:, None] - torch.arange(length)).abs()
-    near, far = (1.5 * d - 2.5) * d * d + 1, ((2.5 - 0.5 * d) * d - 4) * d + 2
-    return torch.where(d < 1, near, torch.where(d < 2, far, 0))
+def enlarge(planes: Tensor, factor: int) -> Tensor:
+    """By Catmull-Rom, less the rim of two pixels that it reads."""
+    for axis in (2, 1):
+        length = planes.shape[axis] - 4
+        result = planes.new_empty(*planes.shape[:axis], length, factor, *planes.shape[axis + 1 :])
+        for phase, place in enumerate(result.unbind(axis + 1)):
+            centre = 2 + (phase + 0.5) / factor - 0.5
+            first, *others = range(int(centre) - 1, int(centre) + 3)
+            torch.mul(planes.narrow(axis, first, length), _cubic(centre - first), out=place)
+            for tap in others:
+                place.add_(planes.narrow(axis, tap, length), alpha=_cubic(abs(centre - tap)))
+        planes = result.flatten(axis, axis + 1)
+    return planes
 
 
-def enlarge(planes: Tensor, factor: int, rim: int) -> Tensor:
-    down, across = (cubic_matrix(n, factor, rim).to(planes) for n in planes.shape[1:])
-    return down @ (planes @ across.T)
+def _cubic(d: float) -> float:
+    return (1.5 * d - 2.5) * d * d + 1 if d < 1 else ((2.5 - 0.5 * d) * d - 4) * d + 2
 
 
 def without_mottle(planes: Tensor) -> Tensor:

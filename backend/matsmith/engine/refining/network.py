@@ -6,7 +6,7 @@ import torch
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, leaky_relu_, pixel_shuffle
+from torch.nn.functional import conv2d, interpolate, leaky_relu_, pixel_shuffle
 
 from matsmith.engine.refining.features import INPUTS
 from matsmith.maps.channels import CHANNELS
@@ -108,17 +108,23 @@ class DetailNetwork(ModelMixin, ConfigMixin):  # type: ignore[misc]
         def styled(x: Tensor) -> Tensor:
             scale, shift = next(rows).to(x.dtype).chunk(2, dim=1)
             if shares is None:
-                scale, shift = (scale + 1)[..., None, None], shift[..., None, None]
-            else:
-                weights = shares.permute(0, 2, 3, 1)
-                scale, shift = ((weights @ y).permute(0, 3, 1, 2) for y in (scale + 1, shift))
-            return leaky_relu_(torch.addcmul(shift, x, scale), SLOPE)
+                x = torch.addcmul(shift[..., None, None], x, scale[..., None, None] + 1)
+                return leaky_relu_(x, SLOPE)
+            # One style for each of the input's pixels, which is broadcast over its block.
+            shift, scale = (
+                conv2d(shares, y.T[..., None, None]).permute(0, 2, 3, 1)[:, :, None, :, None]
+                for y in (shift, scale + 1)
+            )
+            blocks = x.permute(0, 2, 3, 1).unflatten(2, (shares.shape[3], -1))
+            blocks = blocks.unflatten(1, (shares.shape[2], -1))
+            blocks = torch.addcmul(shift, blocks, scale)
+            return leaky_relu_(blocks, SLOPE).flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2)
 
         def doubled(x: Tensor, level: int) -> Tensor:
-            nonlocal shares
-            shares = None if shares is None else interpolate(shares, scale_factor=2)
             x = interpolate(self.narrow[level](x), scale_factor=2, mode="bilinear")
-            return x.add_((noise[level + 1] @ self.noise[level]).permute(0, 3, 1, 2))
+            pixels = x.permute(0, 2, 3, 1).reshape(-1, x.shape[1])
+            pixels.addmm_(noise[level + 1].flatten(0, 2).to(x.dtype), self.noise[level].to(x.dtype))
+            return pixels.view(len(x), *x.shape[2:], -1).permute(0, 3, 1, 2)
 
         x = self.enter(torch.cat([inputs, noise[0].permute(0, 3, 1, 2)], dim=1))
         x = x + self.edges(hidden)

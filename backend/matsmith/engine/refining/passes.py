@@ -113,7 +113,7 @@ class Pass:
 
     def _tile(self, columns: range, rows: range) -> Tensor:
         """Its eight channels, on the CPU."""
-        tile = features.enlarge(_window(self.given.base, columns, rows, 2), FACTOR, 2)
+        tile = features.enlarge(_window(self.given.base, columns, rows, 2), FACTOR)
         drawn = self._drawn(columns, rows)
         inside = drawn[:, :-1, :-1]
         tile[COLOUR] = features.to_colour(tile[COLOUR].add_(inside[:RELIEF]))
@@ -137,18 +137,18 @@ class Pass:
             first = FACTOR * rim
             return x[0, :, first : 1 - first, first : 1 - first]
 
-        near = hidden[..., REACH - 2 : 2 - REACH, REACH - 2 : 2 - REACH]
-        drawn = inside(network.sharpener.draw(near, soft=self.soft), 2)
-        drawn = drawn.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
-        drawn *= self.given.contrast[OUTPUT_CHANNELS, None, None]
+        near = (..., slice(REACH - 2, 2 - REACH), slice(REACH - 2, 2 - REACH))
+        crisp = inside(network.sharpener.draw(hidden[near], soft=self.soft), 2)
+        drawn = crisp.new_empty(crisp.shape, dtype=torch.float32)
+        torch.mul(crisp, self.given.contrast[OUTPUT_CHANNELS, None, None], out=drawn)
         if not self.gains.any():
             return drawn
         noise = [self._noise(level, columns, rows) for level in range(len(NOISE))]
         gains, shares = self.gains[0, :, None, None], None
         if self.shares is not None:
             shares = _window(self.shares, columns, rows, REACH)[None]
-            fine = interpolate(shares, scale_factor=FACTOR, mode="bilinear")
-            gains = torch.tensordot(self.gains.T, inside(fine, REACH), dims=1)
+            gains = torch.tensordot(self.gains.T, shares[0], dims=1)[None]
+            gains = inside(interpolate(gains[near], scale_factor=FACTOR), 2)
             shares = shares.to(network.dtype, memory_format=torch.channels_last)
         grain = network(inputs, hidden, noise, self.styles, shares, REACH - FINE_REACH)
         return drawn.addcmul_(inside(grain, FINE_REACH), gains)

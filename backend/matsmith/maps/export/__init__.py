@@ -12,7 +12,7 @@ from matsmith.contract.presets import PRESETS, check_preset
 from matsmith.maps.adjusting import apply_levels, quarter_turns, turn
 from matsmith.maps.export.documents import Tile
 from matsmith.maps.export.layouts import LAYOUTS
-from matsmith.maps.io.writing import encode_png
+from matsmith.maps.io.png import encode_png
 from matsmith.maps.occlusion import ambient_occlusion
 from matsmith.maps.surface import Map
 from matsmith.maps.texture_set import TextureSet

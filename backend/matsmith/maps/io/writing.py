@@ -3,22 +3,13 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from matsmith.contract.files import check_free, write_files
 from matsmith.contract.names import safe_name
 from matsmith.contract.recipe import Recipe
 from matsmith.contract.record import MAPS
 from matsmith.maps import preview
-from matsmith.maps.surface import Map
-from matsmith.maps.texture_set import STORED_BITS, TextureSet, to_pixels
-
-
-def encode_png(values: Map, bits: int = 8) -> bytes:
-    """Grey, RGB or RGBA values in 0..1."""
-    planes = [to_pixels(plane, bits) for plane in np.moveaxis(np.atleast_3d(values), 2, 0)]
-    return cv2.imencode(".png", cv2.merge([*planes[2::-1], *planes[3:]]))[1].tobytes()
+from matsmith.maps.io.png import encode_png
+from matsmith.maps.texture_set import STORED_BITS, TextureSet
 
 
 def encode_maps(material: TextureSet) -> dict[str, bytes]:

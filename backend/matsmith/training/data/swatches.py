@@ -50,7 +50,7 @@ def make_views(channels: Map, round_trip: Callable[[Map], Map]) -> dict[str, Ten
             decoded = _planes(round_trip(small))
             planes = decoded - blur(decoded - planes, DRIFT_BLUR)
         given = features(planes, soft=soft)
-        missing = _planes(real) - enlarge(pad(given.base, (2,) * 4, "circular"), FACTOR, 2)
+        missing = _planes(real) - enlarge(pad(given.base, (2,) * 4, "circular"), FACTOR)
         missing[NORMAL_XY], missing[HEIGHT] = _integrable(missing[NORMAL_XY]), 0
         tensors[f"inputs{number}"] = given.inputs.half()
         tensors[f"missing{number}"] = missing[DRAWN].half()

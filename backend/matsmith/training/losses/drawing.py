@@ -31,8 +31,8 @@ class Critic(nn.Module):
         )
         self.shared = nn.ParameterList(torch.randn(w + 1) * 0.1 for w in CRITIC_WIDTHS)
         self.own = nn.ModuleList(nn.Embedding(swatches, w + 1) for w in CRITIC_WIDTHS)
-        for table in self.own:
-            nn.init.normal_(table.weight, std=0.03)
+        for table in self.own.parameters():
+            nn.init.normal_(table, std=0.03)
 
     def forward(self, x: Tensor, swatches: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         """The scores and the features at each depth."""
