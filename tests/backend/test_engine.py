@@ -1,3 +1,4 @@
+import json
 import shutil
 from contextlib import nullcontext
 from dataclasses import replace
@@ -146,12 +147,14 @@ def test_cancelling_inside_a_step_leaves_the_engine_sound(engine):
 
 @pytest.mark.parametrize("stop", [None, CancelledError, RuntimeError])
 @pytest.mark.parametrize("whole", [2, 0])
-def test_no_state_outlives_a_refine(miniature, monkeypatch, stop, whole):
+def test_no_state_outlives_a_refine(folder, monkeypatch, stop, whole):
     """It is stopped at calls spread over every stage, with its windows and statistics in force."""
     monkeypatch.setattr("matsmith.engine.refining.diffusion.WHOLE_SIDES", whole)
-    engine, fresh = (Engine(miniature, "cpu", "fp32", decode="margin") for _ in range(2))
+    config = json.loads((file := folder / "unet_lcm/config.json").read_text())
+    file.write_text(json.dumps(config | {"sample_size": 16}))  # A small native size is quick.
+    engine, fresh = (Engine(folder, "cpu", "fp32", decode="margin") for _ in range(2))
     wanted, heard = fresh.generate(SMALL), []
-    size = (engine.checkpoint.native_side("unet_lcm") + 128, 64)
+    size = (2 * engine.checkpoint.native_side("unet_lcm"), 64)
 
     def refine(last=None):
         def listen(progress):
@@ -160,7 +163,7 @@ def test_no_state_outlives_a_refine(miniature, monkeypatch, stop, whole):
                 raise stop
 
         heard.clear()
-        engine.refine(wanted, size, progress=listen)
+        engine.refine(wanted, size, refiner="diffusion", progress=listen)
 
     refine()
     for last in range(10, len(heard), len(heard) // 4) if stop else [None]:

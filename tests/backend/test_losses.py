@@ -105,6 +105,12 @@ def test_covariance_and_rhythm():
     assert losses.rhythm(two.roll(3, 3) + 1, two) == pytest.approx(0, abs=1e-6)
 
 
+def test_local_spectra():
+    noise = torch.randn(1, 1, 64, 64, generator=torch.Generator().manual_seed(0)) * 10
+    assert losses.local_spectra(2 * noise, noise) == pytest.approx(1.5 * math.log(4), rel=0.01)
+    assert losses.local_spectra(-noise, noise) == 0
+
+
 def test_the_energy_score_prefers_guesses_that_vary_as_the_truth_does():
     assert losses.energy(row([3]), row([-1]), row([0]), 0.5) == pytest.approx(1, abs=1e-4)
     first, second, real = torch.randn(3, 1, 1, 200, 200, generator=torch.Generator().manual_seed(0))

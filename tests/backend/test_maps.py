@@ -1,5 +1,6 @@
 import io
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -96,6 +97,24 @@ def test_a_saved_folder_reads_back(material, tmp_path):
     np.testing.assert_allclose(read.height, material.height, atol=0.6 / 65535)
     colour = np.asarray(Image.open(tmp_path / "ripple_basecolor.png")) / 255
     np.testing.assert_allclose(colour, material.basecolor, atol=0.6 / 255)
+
+
+@given(st.integers(1, 300), st.integers(1, 9), st.sampled_from([1, 3, 4]), st.sampled_from([8, 16]))
+def test_libpng_reads_our_pngs(rows, columns, count, bits):
+    values = np.random.default_rng(0).normal(0.5, 0.4, (rows, columns, count)).astype(np.float32)
+    read = cv2.imdecode(np.frombuffer(encode_png(values, bits), np.uint8), cv2.IMREAD_UNCHANGED)
+    read = np.atleast_3d(read)[..., [2, 1, 0, 3][-count:] if count == 4 else slice(None, None, -1)]
+    np.testing.assert_allclose(read, values.clip(0, 1) * (2**bits - 1), atol=0.51)
+
+
+@given(st.integers(0, 255), st.integers(0, 255))
+def test_reading_a_normal_map_twice_changes_no_stored_value(x, y):
+    once = surface.complete_normal_map(np.float32([[[x, y]]]) / 255)
+    stored = (once[..., :2] * 255).round()
+    assert np.array_equal(
+        (surface.complete_normal_map(stored / 255)[..., :2] * 255).round(), stored
+    )
+    assert np.linalg.norm(once * 2 - 1) == pytest.approx(1, abs=0.011)
 
 
 def test_saving_never_overwrites_unasked(material, tmp_path):

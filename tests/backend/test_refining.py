@@ -1,3 +1,5 @@
+"""The diffusion refiner."""
+
 import shutil
 from dataclasses import replace
 
@@ -42,6 +44,10 @@ def refiner(engine, prompt="stone"):
     return diffusion.DiffusionRefiner(
         engine.networks, engine.networks.conditioner.text(prompt), spare
     )
+
+
+def diffuse(engine, *arguments, **options):
+    return engine.refine(*arguments, refiner="diffusion", **options)
 
 
 def shrunk(material, name, like):
@@ -92,7 +98,7 @@ def test_stages_grow_to_the_size(width, height, side):
     ("size", "detail"), [(1024, 0.0), (1024, 0.5), (600, 1.0), ((1536, 256), 0.3)]
 )
 def test_a_bake_averages_back_to_its_draft(starter, draft, size, detail):
-    baked = starter.refine(draft, size, detail=detail)
+    baked = diffuse(starter, draft, size, detail=detail)
     assert baked.size == (size if isinstance(size, tuple) else (size, size))
     decibels = {name: psnr(shrunk(baked, name, draft), getattr(draft, name)) for name in MAPS}
     print(size, detail, {name: round(float(value), 1) for name, value in decibels.items()})
@@ -114,11 +120,11 @@ def test_a_bake_averages_back_to_its_draft(starter, draft, size, detail):
 
 
 def test_generating_above_the_native_size_refines_a_draft_of_that_shape(starter):
-    large = starter.generate(Recipe("gravel", seed=2, size=(1024, 512)))
+    large = starter.generate(Recipe("gravel", seed=2, size=(1024, 512), refiner="diffusion"))
     small = starter.generate(Recipe("gravel", seed=2, size=(256, 128)))
     assert large.size == (1024, 512)
     assert psnr(shrunk(large, "basecolor", small), small.basecolor) >= 35
-    assert np.array_equal(starter.refine(small, 1024).basecolor, large.basecolor)
+    assert np.array_equal(diffuse(starter, small, 1024).basecolor, large.basecolor)
 
 
 def test_neither_the_wrap_nor_a_patch_boundary_shows(starter, monkeypatch):
@@ -133,7 +139,7 @@ def test_neither_the_wrap_nor_a_patch_boundary_shows(starter, monkeypatch):
     drafts = [
         starter.generate(Recipe(p, n, size=(128, 128))) for n, p in enumerate(list(FAMILIAR)[:32:2])
     ]
-    bakes = [starter.refine(draft, 512, seed=0) for draft in drafts]
+    bakes = [diffuse(starter, draft, 512, seed=0) for draft in drafts]
     assert (0, 0) in boundaries and len(boundaries) >= 8
     for name in MAPS:
         ratios = [
@@ -210,7 +216,7 @@ def test_a_border_sensitive_vae_keeps_its_contrast(tmp_path):
     assert whole == pytest.approx(tiled, rel=0.05)
     draft = Material.from_channels(resize(maps, 256, 256))
     baked = contrast(
-        torch.from_numpy(engine.refine(draft, 512, prompt="brick").basecolor).permute(2, 0, 1)
+        torch.from_numpy(diffuse(engine, draft, 512, prompt="brick").basecolor).permute(2, 0, 1)
     )
     print(f"native {native:.2f}, tiled {tiled:.2f}, circular {circular:.2f}, bake {baked:.2f}")
     assert tiled == pytest.approx(native, rel=0.1)
@@ -218,11 +224,14 @@ def test_a_border_sensitive_vae_keeps_its_contrast(tmp_path):
     assert circular > 1.5 * native
 
 
-def test_detail_is_nearer_to_a_held_out_set_than_lanczos_is(starter):
+def test_the_refiner_is_nearer_to_a_held_out_set_than_lanczos_is(starter):
     real = Material.load(shared("materials/1024/acg_ground023")).channels()
     small = Material.from_channels(resize(real, 256, 256))
-    ours = starter.refine(small, 1024, prompt="dark soil with dead leaves").channels()
-    gaps = [spectrum_gap(x[..., :5], real[..., :5], 128) for x in (ours, lanczos(small.channels()))]
+    ours = diffuse(starter, small, 1024, prompt="dark soil with dead leaves").channels()
+    gaps = [
+        spectrum_gap(x[..., :5], real[..., :5], 128)
+        for x in (ours, lanczos(small.channels(), 1024))
+    ]
     assert gaps[0] < gaps[1] - 1
 
 
@@ -230,10 +239,10 @@ def test_detail_is_nearer_to_a_held_out_set_than_lanczos_is(starter):
 def test_the_unet_restores_what_a_held_out_set_lost_and_noise_does_not(starter, monkeypatch, name):
     real = resize(Material.load(shared(f"materials/1024/{name}")).channels(), 512, 512)
     small = Material.from_channels(resize(real, 128, 128))
-    plain = starter.refine(small, 512, detail=0).channels()
+    plain = diffuse(starter, small, 512, detail=0).channels()
 
     def restored():
-        added = starter.refine(small, 512, prompt="rock").channels() - plain
+        added = diffuse(starter, small, 512, prompt="rock").channels() - plain
         return np.corrcoef(added[..., :5].ravel(), (real - plain)[..., :5].ravel())[0, 1]
 
     assert restored() > 0.15
@@ -245,14 +254,14 @@ def test_a_checkpoints_own_refiner_is_used(draft, tmp_path):
     folder = shutil.copytree(STARTER_FOLDER, tmp_path / "model")
     shutil.rmtree(folder / "unet_lcm")
     engine = Engine(folder, "cpu")
-    assert engine.refine(draft, 320).size == (320, 320)
+    assert diffuse(engine, draft, 320).size == (320, 320)
     with pytest.raises(ModelError, match="unet_lcm"):
         engine.generate(Recipe("brick"))
 
 
 def test_maps_with_no_prompt_and_a_nine_channel_vae(miniature, draft):
     foreign = replace(draft, recipe=None)
-    baked = Engine(miniature, "cpu").refine(foreign, 300)
+    baked = diffuse(Engine(miniature, "cpu"), foreign, 300)
     assert psnr(shrunk(baked, "basecolor", draft), draft.basecolor) > 25
     with pytest.raises(InputError, match="needs a draft"):
         Engine(miniature, "cpu").generate(baked.recipe)
@@ -277,8 +286,8 @@ def test_a_plain_resize_needs_no_model(draft, tmp_path):
 
 def test_a_canvas_that_goes_whole_gives_the_picture_of_its_patches(starter, monkeypatch):
     draft = starter.generate(Recipe("cobblestone"))
-    whole = starter.refine(draft, 512).channels()
+    whole = diffuse(starter, draft, 512).channels()
     monkeypatch.setattr("matsmith.engine.refining.diffusion.WHOLE_SIDES", 0)
-    patched = starter.refine(draft, 512).channels()
+    patched = diffuse(starter, draft, 512).channels()
     print(f"whole against patches: {psnr(whole, patched):.0f} dB")
     assert 38 < psnr(whole, patched) < 100

@@ -23,7 +23,7 @@ FAINT = (0.006, 0.004, 0.004, 0.004, 0.004, 0.004, 0.005, 0.01)
 DRAWN = [0, 1, 2, 3, 4, 6, 7]
 INPUTS = 10
 MOTTLE, MOTTLE_BLUR = 0.02, 2.0
-SOFT_SHARE = 0.9  # Of the next octave's RMS.
+SOFT_SHARE = 0.85  # Of the next octave's RMS.
 
 
 @dataclass(frozen=True)
