@@ -13,6 +13,7 @@ from matsmith.contract.progress import ignore
 from matsmith.evaluation import measures, report
 from matsmith.evaluation.report import ALL_PROMPTS, FAMILIAR
 from matsmith.maps.io.library import list_sets
+from matsmith.maps.traits import straightness
 from matsmith.maps.resizing import resize
 from tests.support.controls import noise_for_the_unet
 from tests.support.shared import shared, unavailable
@@ -95,7 +96,7 @@ def test_the_measures_on_known_values():
     error[0, 0, 3], error[..., 7] = 0.8, 0.1
     assert measures.rmse(error, error * 0) == pytest.approx([0, 0.8 / 8**0.5, 0, 0, 0.1])
     rows, columns = np.mgrid[:64, :64]
-    assert measures.straightness(np.sin(rows)) == pytest.approx(1)
-    assert measures.straightness(np.sin(rows + columns)) < 0.01
+    assert straightness(np.sin(rows)) == pytest.approx(1)
+    assert straightness(np.sin(rows + columns)) < 0.01
     classifier = measures.Classifier(torch.stack([east, east, north]), ["a", "a", "b"])
     assert classifier.predict(torch.stack([north, east])) == ["b", "a"]

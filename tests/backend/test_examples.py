@@ -37,6 +37,7 @@ def commands(page):
 def desk(starter, tmp_path, monkeypatch):
     """The files that the examples speak of, and the starter on a stand-in for the hub."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MATSMITH_CACHE", str(tmp_path / "cache"))  # It has the published name.
     for name in ("Bricks025", "LIBRARY/a", "LIBRARY/b"):
         starter.generate(Recipe(name, size=(64, 64))).save(name, "set")
     shutil.copytree("LIBRARY", "materials/512")

@@ -24,6 +24,8 @@ class Surface:
     """The surface of its joints."""
     covers: bool = False
     """Whether it lies in patches on another, as moss does."""
+    directional: bool = False
+    """Whether its grain always runs some way, as wood's does."""
     clean: bool = False
     """Whether it has only edges, and no grain."""
 

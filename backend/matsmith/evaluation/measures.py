@@ -50,12 +50,6 @@ def diversity(features: Tensor) -> float:
     return 1 - float(((features @ features.T).sum() - count) / (count * (count - 1)))
 
 
-def straightness(height: Map) -> float:
-    """The share of the variance that whole rows and columns explain. Noise has almost none."""
-    lines = height.mean(axis=0).var() + height.mean(axis=1).var()
-    return float(lines / (height.var() + 1e-12))
-
-
 def clip_score(images: Tensor, texts: Tensor) -> float:
     """100 times the cosine of each picture and its prompt, floored at 0."""
     return float((torch.cosine_similarity(images, texts) * 100).clamp(min=0).mean())

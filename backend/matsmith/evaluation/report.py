@@ -24,6 +24,7 @@ from matsmith.maps.material import Material
 from matsmith.maps.resizing import resize
 from matsmith.maps.sheets import contact_sheet
 from matsmith.maps.surface import Map
+from matsmith.maps.traits import straightness
 
 PROMPTS = tomllib.loads(Path(__file__).with_name("prompts.toml").read_text("utf-8"))
 FAMILIAR: dict[str, str] = PROMPTS["familiar"]
@@ -131,7 +132,7 @@ def _against_library(
     for category in COURSED:
         if sets := [Material.load(e.folder) for e in training if e.category == category][:20]:
             ours_ = [m for m, each in zip(made, wanted, strict=True) if each == category]
-            both = [np.mean([measures.straightness(m.height) for m in x]) for x in (ours_, sets)]
+            both = [np.mean([straightness(m.height) for m in x]) for x in (ours_, sets)]
             name = f"Straightness of courses, {category}"
             found.rows.append((name, f"{both[0]:.2f}", f"training sets {both[1]:.2f}"))
 

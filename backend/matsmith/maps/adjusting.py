@@ -9,10 +9,8 @@ from matsmith.contract.adjustments import Adjustments, Level, Levels, Tint
 from matsmith.contract.record import MAPS
 from matsmith.maps import surface
 from matsmith.maps.colour import to_linear, to_srgb
-from matsmith.maps.surface import Map
+from matsmith.maps.surface import BAND, Map
 from matsmith.maps.texture_set import TextureSet
-
-BAND = 16  # Rows at a time, which stay in the cache.
 
 
 def apply_levels(material: TextureSet, levels: Levels) -> TextureSet:

@@ -14,7 +14,7 @@ Map = NDArray[np.floating[Any]]
 # Keeps slopes finite where a normal lies almost in the surface (84 degrees).
 MIN_Z = 0.1
 ROUNDED_UNIT = 1.02  # The squared length that 8-bit rounding can give a unit vector.
-BAND = 16
+BAND = 16  # Rows at a time, which stay in the cache.
 # Or the few near-vertical normals in a joint would decide the depth of a whole wall.
 MAX_FITTED_SLOPE = 1.5
 
@@ -35,17 +35,17 @@ def complete_normal_map(xy: Map) -> Map:
     """
     normal = np.empty((*xy.shape[:2], 3), np.float32)
     normal[..., :2] = xy
-    fill_in_blue(normal)
+    fill_in_blue(normal, ROUNDED_UNIT)
     return normal
 
 
-def fill_in_blue(normal: Map) -> None:
-    """In place, in bands that stay in the cache."""
+def fill_in_blue(normal: Map, longest: float = 1.0) -> None:
+    """In place. Red and green are shortened where their squares add up to more than `longest`."""
     for top in range(0, len(normal), BAND):
         band = normal[top : top + BAND]
         quarter = np.square(band[..., 0] - 0.5) + np.square(band[..., 1] - 0.5)
         band[..., 2] = np.sqrt(np.maximum(0.25 - quarter, 0)) + 0.5
-        if (steep := quarter > ROUNDED_UNIT / 4).any():
+        if (steep := quarter > longest / 4).any():
             band[steep] = normals_from_xy(band[steep] * 2 - 1) * 0.5 + 0.5
 
 

@@ -10,7 +10,7 @@ from matsmith.maps.sketching import blur
 from matsmith.maps.surface import Map
 
 SIDE = 128
-TRAITS = 12
+TRAITS = 19
 LAB = slice(0, 3)
 LAB_UNITS = np.array([40, 12, 14], np.float32)
 """Differences that tell two kinds apart about equally."""
@@ -20,22 +20,34 @@ MIN_JOINT_SPLIT, MIN_PATCH_DISTANCE = 0.66, 0.5
 
 
 def traits(channels: Map) -> Map:
-    """Mean colour and finish, and the strength, sparseness and direction of colour and relief."""
+    """Mean colour and finish, how much each map varies, and how directed and regular it is.
+
+    Each is scaled to vary by about 1 among materials of one kind.
+    """
     small = resize(channels, SIDE, SIDE)
     lab = _lab(small)
-    found = [
-        *lab.mean(axis=(0, 1)),
-        4 * small[..., ROUGHNESS].mean(),
-        3 * small[..., METALLIC].mean(),
-    ]
-    for values in (lab[..., :1] / 3, small[..., NORMAL_XY]):
-        smooth = blur(values, 1.5 / SIDE)
-        for band in (values - smooth, smooth - blur(values, 6 / SIDE)):
-            found.append(np.log(band.std() + 0.002))
-        found.append(np.log((np.abs(band).mean() + 1e-3) / (band.std() + 1e-3)) * 4)
-    down, across = (np.square(np.diff(lab[..., 0], axis=axis)).mean() for axis in (0, 1))
-    found.append(2 * abs(down - across) / (down + across + 1e-6))
+    found = [*lab.mean(axis=(0, 1)), *(5 * small[..., n].mean() for n in (ROUGHNESS, METALLIC))]
+    for values in (lab[..., :1] / 3, small[..., NORMAL_XY], small[..., ROUGHNESS, None]):
+        smooth = blur(values, 1 / SIDE)
+        fine, broad = np.abs(values - smooth), smooth - blur(values, 4 / SIDE)
+        # The percentile is the grain of the faces, whatever their joints add.
+        amounts = (
+            np.percentile(fine, 30) + 3e-4,
+            fine.std() + fine.mean() + 1e-3,
+            broad.std() + 1e-3,
+        )
+        found += map(np.log, amounts)
+    found.append(np.log((lab - blur(lab, 4 / SIDE))[..., 1:].std() + 0.005))
+    for plane in (lab[..., 0] / 3, small[..., HEIGHT]):
+        down, across = (np.square(np.diff(plane, axis=axis)).mean() for axis in (0, 1))
+        found += [5 * abs(down - across) / (down + across + 1e-7), 5 * straightness(plane)]
     return np.array(found, np.float32)
+
+
+def straightness(plane: Map) -> float:
+    """The share of the variance that whole rows and columns explain. Noise has almost none."""
+    lines = plane.mean(axis=0).var() + plane.mean(axis=1).var()
+    return float(lines / (plane.var() + 1e-12))
 
 
 def joints(channels: Map) -> Map | None:

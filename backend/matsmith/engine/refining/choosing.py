@@ -14,6 +14,7 @@ from matsmith.maps.surface import Map
 # A hint counts 1. What follows "with" or "and" is a part of the material, and not the whole.
 WORD, LAST_WORD, ASIDE = 2.5, 0.3, 0.3
 LIKENESS = 0.3  # For each unit of distance between traits.
+RIDGE, SOFTNESS = 0.25, 0.7
 ASIDES = re.compile(r"\b(?:with|and|on|in|over|between|revealing)\b|,")
 
 
@@ -51,12 +52,8 @@ class Catalogue:
 
     def choose(self, channels: Map, prompt: str) -> str:
         """The words decide, and the maps settle what they leave open."""
-        scores, own = self.scores(prompt), traits.traits(channels)
+        scores, distances = self.scores(prompt), self._distances(traits.traits(channels))
         bare = {name: score for name, score in scores.items() if not self.surfaces[name].covers}
-        distances = {
-            name: float(np.linalg.norm(rows - own, axis=1).min())
-            for name, rows in self.examples.items()
-        }
         if bare and max(bare.values()) >= WORD and self._is_patchy(channels, scores):
             scores = bare
         return max(scores or distances, key=lambda n: scores.get(n, 0) - LIKENESS * distances[n])
@@ -75,6 +72,17 @@ class Catalogue:
         # An adjective alone, such as "old", is no reason to rule the other surfaces out.
         named = any(set(_words(self.surfaces[n].words)) & {*head, *aside} for n in scores)
         return scores if named or not scores else dict.fromkeys(self.surfaces, 0.0) | scores
+
+    def _distances(self, own: Map) -> dict[str, float]:
+        """A soft minimum over each surface's examples, by Mahalanobis within a surface."""
+        spread = np.concatenate([rows - rows.mean(axis=0) for rows in self.examples.values()])
+        covariance = spread.T @ spread / len(spread) + RIDGE * np.eye(len(own))
+        whiten = np.linalg.cholesky(np.linalg.inv(covariance))
+        return {
+            name: -SOFTNESS
+            * np.logaddexp.reduce(np.linalg.norm((rows - own) @ whiten, axis=1) / -SOFTNESS)
+            for name, rows in self.examples.items()
+        }
 
     def _covers(self, scores: dict[str, float]) -> list[str]:
         return [name for name, score in scores.items() if score and self.surfaces[name].covers]

@@ -97,7 +97,7 @@ class DetailRefiner:
         swatch = surface.coarse if max(size) <= MAX_COARSE_SIDE else surface.fine
         number = self.network.config.swatches.index(swatch)
         contrast, amount = self._scales[number, int(soft)]
-        return Layer(number, region.share, contrast, amount * grain, surface.clean)
+        return Layer(number, region.share, contrast, amount * grain, surface)
 
 
 def pass_sizes(start: Size, size: Size) -> list[Size]:

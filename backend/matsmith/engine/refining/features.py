@@ -22,6 +22,7 @@ FAINT = (0.006, 0.004, 0.004, 0.004, 0.004, 0.004, 0.005, 0.01)
 # The channels that the network draws. Height follows from the normals.
 DRAWN = [0, 1, 2, 3, 4, 6, 7]
 INPUTS = 10
+SURE_FLOW = 1.6  # Of at most 2.
 MOTTLE, MOTTLE_BLUR = 0.02, 2.0
 SOFT_SHARE = 0.85  # Of the next octave's RMS.
 
@@ -70,6 +71,12 @@ def flow(inputs: Tensor) -> Tensor:
     tensor = [across * across, down * down, 2 * across * down]
     xx, yy, xy = blur(torch.stack([each.sum(dim=0) for each in tensor]), FLOW_BLUR)
     return torch.stack([xx - yy, xy]) * (2 / (xx + yy + 0.05))
+
+
+def comb(directions: Tensor) -> None:
+    """Make a `flow` sure everywhere, in place. Where it is not, it follows the whole tile's."""
+    directions += 2 * directions.mean(dim=(1, 2), keepdim=True)
+    directions *= SURE_FLOW / (torch.hypot(*directions) + 1e-3)
 
 
 def blur(planes: Tensor, width: float) -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate
 
 from matsmith.contract.recipe import Size
+from matsmith.contract.surfaces import Surface
 from matsmith.engine.refining import features
 from matsmith.engine.refining.network import (
     FACTOR,
@@ -43,7 +44,7 @@ class Layer:
     share: Map
     contrast: Tensor
     amount: Tensor
-    clean: bool
+    surface: Surface
 
 
 class Pass:
@@ -66,9 +67,11 @@ class Pass:
         ]
         self.size = (maps.size[0] * self.factors[0], maps.size[1] * self.factors[1])
         planes = features.to_planes(torch.stack([*map(torch.from_numpy, maps.planes())]).to(device))
-        if soft and layers[0].clean:
+        if soft and layers[0].surface.clean:
             planes = features.without_mottle(planes)
         self.given = features.features(planes, soft=soft)
+        if layers[0].surface.directional:
+            features.comb(self.given.inputs[-2:])
         self.gains = torch.stack([self._gain(layer) for layer in layers])[:, OUTPUT_CHANNELS]
         swatches = torch.tensor([layer.swatch for layer in layers], device=device)
         self.styles = network.styles(swatches, soft=soft)
@@ -109,7 +112,7 @@ class Pass:
         """A draft with more contrast than the swatch gets more grain, and a plainer one less."""
         ratio = self.given.contrast / (layer.contrast + 1e-4)
         gain = (ratio ** ratio.new_tensor(FOLLOWING)).minimum(ratio.new_tensor(MAX_GAIN))
-        return layer.amount * gain * (not layer.clean)
+        return layer.amount * gain * (not layer.surface.clean)
 
     def _tile(self, columns: range, rows: range) -> Tensor:
         """Its eight channels, on the CPU."""
@@ -117,8 +120,7 @@ class Pass:
         drawn = self._drawn(columns, rows)
         inside = drawn[:, :-1, :-1]
         tile[COLOUR] = features.to_colour(tile[COLOUR].add_(inside[:RELIEF]))
-        for plane, slope in zip(tile[NORMAL_XY], slopes(drawn[RELIEF]), strict=True):
-            plane += slope
+        _tilt(tile[NORMAL_XY], slopes(drawn[RELIEF]))
         pairs = drawn[RELIEF, 1:] + drawn[RELIEF, :-1]
         tile[HEIGHT].add_(pairs[:, 1:] + pairs[:, :-1], alpha=self.height_per_relief / 4)
         tile[ROUGHNESS:] += inside[RELIEF + 1 :]
@@ -160,6 +162,16 @@ class Pass:
             places = places % (self.given.base.shape[axis + 1] << level) % table.shape[axis]
             table = table.index_select(axis, places.to(table.device))
         return table[None]
+
+
+def _tilt(normals: Tensor, by: tuple[Tensor, Tensor]) -> None:
+    """Add to red and green in place, but as to slopes, so that no normal tips into the surface."""
+    x, y = normals.sub_(0.5)
+    before = torch.addcmul(x * x, y, y)
+    x += by[0]
+    y += by[1]
+    growth = torch.addcmul(x * x, y, y).sub_(before).clamp_(min=0)
+    normals.mul_(growth.mul_(4).add_(1).rsqrt_()).add_(0.5)
 
 
 def _window(planes: Tensor, columns: range, rows: range, rim: int) -> Tensor:
