@@ -14,9 +14,8 @@ TRAITS = 19
 LAB = slice(0, 3)
 LAB_UNITS = np.array([40, 12, 14], np.float32)
 """Differences that tell two kinds apart about equally."""
-MAX_JOINT_SHARE = 0.4
-# The share of the variance that a split must explain. Halving a bell curve explains 0.64.
-MIN_JOINT_SPLIT, MIN_PATCH_DISTANCE = 0.66, 0.5
+MAX_JOINT_SHARE = 0.45
+MIN_PATCH_DISTANCE = 0.3
 
 
 def traits(channels: Map) -> Map:
@@ -53,12 +52,8 @@ def straightness(plane: Map) -> float:
 def joints(channels: Map) -> Map | None:
     """1 in the grooves between units, if the height has any."""
     height = channels[..., HEIGHT, None]
-    relief = (height - blur(height, 0.04))[..., 0]
-    low = _split(relief)
-    if not 0 < low.mean() < MAX_JOINT_SHARE:
-        return None
-    explained = low.mean() * (1 - low.mean()) * (relief[low].mean() - relief[~low].mean()) ** 2
-    return _feathered(low) if explained > MIN_JOINT_SPLIT * relief.var() else None
+    low = _split((height - blur(height, 0.04))[..., 0])
+    return _feathered(low) if 0 < low.mean() < MAX_JOINT_SHARE else None
 
 
 def patches(channels: Map, colour: Map) -> Map | None:

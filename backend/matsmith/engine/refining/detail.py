@@ -24,6 +24,8 @@ from matsmith.maps.texture_set import TextureSet
 
 TILE = 128  # In the input's pixels.
 MAX_COARSE_SIDE = 384  # Of a pass's input.
+# A joint or a patch is mostly edge, whose contrast would otherwise pass for that of its grain.
+LESSER_GRAIN = 0.6
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,11 @@ class DetailRefiner:
         for number, size in enumerate(sizes):
             report(Progress("Adding detail", done, total))
             soft = brief.soft and number == 0
-            layers = [self._layer(region, maps.size, brief.grain, soft) for region in brief.regions]
+            grains = [brief.grain, *[brief.grain * LESSER_GRAIN] * (len(brief.regions) - 1)]
+            layers = [
+                self._layer(*each, maps.size, soft)
+                for each in zip(brief.regions, grains, strict=True)
+            ]
             drawing = Pass(self.network, maps, layers, size, brief.depth, generator, soft=soft)
             if window and size == brief.size:
                 return drawing.middle(window)
@@ -92,7 +98,7 @@ class DetailRefiner:
         pixels = sum(map(math.prod, [start, *pass_sizes(start, size)[:-1]]))
         return (time.perf_counter() - began) * pixels / TILE**2
 
-    def _layer(self, region: Region, size: Size, grain: float, soft: bool) -> Layer:
+    def _layer(self, region: Region, grain: float, size: Size, soft: bool) -> Layer:
         surface = self.catalogue.surfaces[region.surface]
         swatch = surface.coarse if max(size) <= MAX_COARSE_SIDE else surface.fine
         number = self.network.config.swatches.index(swatch)

@@ -31,7 +31,7 @@ from matsmith.maps.texture_set import TextureSet
 NOISE_SIDES = (1021, 1019, 1013)
 # How closely each channel's grain follows the draft's contrast, and not the swatch's.
 FOLLOWING = (0.5, 1.0, 1.0, 0.5, 0.5, 0.0, 0.5, 1.0)
-MAX_GAIN = (1.5, 1.0, 1.0, 1.5, 1.5, 1.0, 1.5, 1.0)
+MAX_GAIN = (1.5, 1.0, 1.0, 1.5, 1.5, 1.0, 1.0, 1.0)
 OUTPUT_CHANNELS = [0, 1, 2, 3, 6, 7]  # Whose scale each of the network's outputs has.
 MIN_DEPTH = 0.003  # A flatter height map says too little of its own scale.
 
