@@ -112,15 +112,18 @@ def refit(material: bpy.types.Material) -> None:
 
 
 def is_stale(material: bpy.types.Material) -> bool:
-    """It has other images than when it was last fitted, or another working colour space."""
+    """Its images or the working colour space have changed since it was last fitted."""
     return bool(material.matsmith.fitted_to != _inputs(material))
 
 
 def _inputs(material: bpy.types.Material) -> str:
     found = shown.maps_of(material).images.values()
     primaries = versions.scene_to_srgb_primaries().round(3) + 0.0
-    facts = [(image.name, image.colorspace_settings.name) for image in found], primaries.tolist()
-    return f"{zlib.crc32(repr(facts).encode()):08x}"
+    facts = [
+        (i.name, i.colorspace_settings.name, i.is_dirty, i.packed_file and i.packed_file.size)
+        for i in found
+    ]
+    return f"{zlib.crc32(repr((facts, primaries.tolist())).encode()):08x}"
 
 
 def has_own_depth(material: bpy.types.Material) -> bool:

@@ -43,6 +43,7 @@ def new(name: str, role: str, data: bytes, file: str | None = None) -> bpy.types
         image.pack(data=data, data_len=len(data))
         rename_file(image)
     image.source = "FILE"
+    _checksums[image.session_uid] = stamp(image), image[CHECKSUM]
     return image
 
 
@@ -61,8 +62,9 @@ def save_beside_blend(name: str, maps: Mapping[str, bytes]) -> dict[str, bpy.typ
 
 def rename_file(image: bpy.types.Image, suffix: str = ".png") -> None:
     """Where Unpack will put it. Images from any other .blend may come to share that folder."""
-    stem = bpy.path.clean_name(image.name).lstrip("_")
-    image.filepath_raw = f"{FOLDER}{stem}_{secrets.token_hex(4)}{suffix}"
+    ending = f"_{image[ROLE]}" if image.get(ROLE) in MAPS else ""  # Other programs go by this.
+    stem = bpy.path.clean_name(image.name).lstrip("_").replace(ending, "")
+    image.filepath_raw = f"{FOLDER}{stem}_{secrets.token_hex(4)}{ending}{suffix}"
     for packed in image.packed_files:
         # Blender saves this field whole, with whatever the memory last held, such as EXIF.
         packed.filepath = " " * PATH_BYTES

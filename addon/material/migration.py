@@ -69,7 +69,7 @@ def _migrate_images(variant: Any) -> None:
         for role, image in found.items():
             if images.ROLE in image or image.library or image.is_dirty:
                 continue
-            untouched = size % 2**31 == arrived and images.stamp(image)
+            untouched = size % 2**31 == arrived and image.packed_file
             image[images.ROLE] = role
             image[images.CHECKSUM] = images.checksum(images.file_of(image)) if untouched else ""
             images.set_colour_space(image)

@@ -1,9 +1,12 @@
 """What a saved file must hold, and what it must not: all of the paint, and no photo's origin."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import bpy
+
+from matsmith.contract.errors import InputError
 
 from . import adjusting, images, migration, photos, pixels, sets, wiring
 
@@ -61,7 +64,8 @@ def _images_in_use() -> Iterator[bpy.types.Image]:
             found = [i for variant in material.matsmith.variants for i in sets.all_images(variant)]
             found += wiring.all_images(material)
             if any(image.is_dirty for image in found):
-                adjusting.refit(material)
+                with suppress(InputError):  # A record from a newer Matsmith must not cost paint.
+                    adjusting.refit(material)
             yield from (image for image in found if not image.library)
 
 

@@ -37,9 +37,8 @@ def catch_up() -> float | None:
 def look_over(material: bpy.types.Material, *, repainted: bool = False) -> None:
     """It may have come from another version of Matsmith, or from another colour config."""
     migration.migrate(material.matsmith)
-    for variant in material.matsmith.variants:
-        for image in sets.all_images(variant):
-            images.restore_colour_space(image)
+    for image in wiring.all_images(material):
+        images.restore_colour_space(image)
     if sets.active(material) and (repainted or adjusting.is_stale(material)):
         with suppress(InputError):  # A record from a newer Matsmith. The panel says so.
             adjusting.refit(material)
@@ -80,6 +79,18 @@ def _notice(_: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
             wiring.follow_method(block)
             wiring.match_sides(block)
             _changed.add(block.session_uid)
+    _schedule()
+
+
+@bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
+def _after_undo(*_: object) -> None:
+    """A refit is no step of its own, so undo can take it back and leave the paint."""
+    _changed.update(image.session_uid for image in bpy.data.images if image.is_dirty)
+    _changed.update(material.session_uid for material in bpy.data.materials)
+    _schedule()
+
+
+def _schedule() -> None:
     if not _changed:
         return
     if bpy.app.background:  # No timer will fire, and no tool is running.
@@ -90,6 +101,8 @@ def _notice(_: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
 
 HANDLERS = {
     **dict.fromkeys(versions.AFTER_READING, _after_load),
+    "undo_post": _after_undo,
+    "redo_post": _after_undo,
     "render_init": _before_render,
     "depsgraph_update_post": _notice,
 }

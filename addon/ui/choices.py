@@ -71,16 +71,17 @@ def location_of(values: dict[str, Any]) -> str:
 def refiner_of(material: bpy.types.Material, given: dict[str, Any]) -> tuple[str, Model]:
     """Where a bake's model is, and which it must be: the variant's own, unless a script names one.
 
-    For a folder that is not where it was, the panel's custom model is tried. The worker then takes
-    that only if it has the same weights.
+    The panel's custom model is tried for a folder that is not where it was, and where it is a
+    revision of the same hub id. The worker takes it only if it has the same weights.
     """
     variant, panel = sets.active(material), of(material.matsmith, MODEL)
     recorded, maker = sets.record_of(variant.draft).model, for_maker(variant)
     if "model" in given or recorded is None:
         location = location_of(panel | given)
         return location, Model.at(location)
-    if recorded.origin == Origin.FOLDER and panel["model"] == CUSTOM_MODEL:
-        folder = paths.reveal(alias_of(maker))
-        if not (folder and Path(bpy.path.abspath(folder)).expanduser().is_dir()):
-            return location_of(panel), recorded
-    return location_of(maker), recorded
+    folder = paths.reveal(alias_of(maker))
+    if recorded.origin == Origin.FOLDER:
+        elsewhere = not (folder and Path(bpy.path.abspath(folder)).expanduser().is_dir())
+    else:
+        elsewhere = alias_of(panel).startswith(f"{recorded.name}@")
+    return location_of(panel if elsewhere and panel["model"] == CUSTOM_MODEL else maker), recorded

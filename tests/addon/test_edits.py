@@ -222,6 +222,25 @@ def test_color_is_the_mean_of_an_edited_base_colour(material, tmp_path, edit, or
     np.testing.assert_allclose(rough, (0.2, 0.4), atol=0.01)
 
 
+@pytest.mark.parametrize("change", ["undo", "reload"])
+def test_color_follows_the_pixels_through_undo_and_reload(material, tmp_path, change):
+    material.matsmith.use_colour, material.matsmith.colour = True, (0.2, 0.2, 0.2)
+    look_down()
+    paint(shown(material, "basecolor"), 0.8)
+    bpy.ops.ed.undo_push()
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
+    if change == "undo":
+        bpy.ops.ed.undo_push()
+        bpy.ops.ed.undo()
+    else:
+        paint(shown(material, "basecolor"), 0.3)
+        ops.pick()
+        shown(material, "basecolor").reload()
+        bpy.context.view_layer.update()
+    seen = render_input(bpy.context.object.active_material, "Base Color", tmp_path / "a.exr")
+    np.testing.assert_allclose(seen.mean(axis=(0, 1)), 0.2, atol=0.01)
+
+
 def test_each_child_keeps_the_parent_that_it_was_made_from(material, tmp_path):
     parent, children = material.matsmith.active, {}
     for colour in (BLUE, GREEN):

@@ -106,7 +106,7 @@ def test_only_a_photos_pixels_are_saved(plane, tmp_path, way):
     ops.generate()
     np.testing.assert_array_equal(pixels(shown(material, "basecolor")), made)
     new_file()
-    assert load(tmp_path / "asset.blend", assets_only=True).matsmith.variants[key].photo
+    assert load(tmp_path / "asset.blend").matsmith.variants[key].photo
     for image in bpy.data.images:
         assert Path(bpy.path.abspath(image.filepath)).parent.name == "textures"
         assert not Image.open(io.BytesIO(image.packed_file.data)).info
