@@ -20,7 +20,8 @@ def demo(options: argparse.Namespace) -> None:
     worker, blender = environments.worker_command(environments.backend()), environments.bpy()
     out = options.out or Path(tempfile.mkdtemp(prefix="demo-", dir=package.dist()))
     blend, render = out.resolve() / "demo.blend", out.resolve() / "demo.png"
-    arguments = ["--model", options.model, "--out", blend, "--render", render, "--", options.prompt]
+    arguments = ["--model", options.model, "--bake", 4096, "--out", blend, "--render", render]
+    arguments += ["--", options.prompt]
     with tempfile.TemporaryDirectory() as profile:
         variables = {"MATSMITH_WORKER": worker, "BLENDER_USER_RESOURCES": profile}
         run(blender, "-m", "buildlib.demo", package.build_zip(), *arguments, **variables)

@@ -36,6 +36,7 @@ def run(arguments: list[str]) -> int:
     parser.add_argument(
         "--negative", default=Recipe.negative, help="what to avoid, at full quality"
     )
+    parser.add_argument("--bake", type=int, metavar="SIZE", help="also bake it, such as at 4096")
     parser.add_argument("--set-up", action="store_true", help="download the generator if need be")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier files")
     try:
@@ -53,8 +54,8 @@ def _make(options: argparse.Namespace) -> None:
         if file and file.exists() and not options.overwrite:
             raise InputError(f"{file} already exists. Choose another name, or add --overwrite.")
     if options.library:
-        if options.render:
-            raise InputError("A library has no scene to render.")
+        if options.render or options.bake is not None:
+            raise InputError("A library takes neither --render nor --bake.")
         bpy.data.batch_remove([*bpy.data.objects, *bpy.data.materials])
         materials = library.add_all(options.library)
         for material in materials:
@@ -69,6 +70,8 @@ def _make(options: argparse.Namespace) -> None:
         bpy.ops.matsmith.set_up(model=options.model)
     ball = showcase.build()
     bpy.ops.matsmith.generate(model=options.model, **wanted)
+    if options.bake is not None:
+        bpy.ops.matsmith.bake(size=options.bake)
     showcase.wrap(ball.active_material)
     _save(options.out)
     if options.render:

@@ -9,7 +9,7 @@ from .material.tree import find
 
 # position, watts, size
 LIGHTS = (((-3.5, -3.0, 4.0), 620, 2.0), ((4.0, 2.0, 2.5), 320, 2.5), ((3.5, -4.0, 0.5), 70, 4.0))
-BALL_TILES = (6, 3, 1)
+BALL_TILES = (4, 2, 1)
 
 
 def build() -> bpy.types.Object:

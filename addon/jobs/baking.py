@@ -12,7 +12,7 @@ from matsmith.contract.models import Model
 from matsmith.contract.recipe import Role, Size, refining
 from matsmith.contract.request import MapFiles, Request, Result
 
-from ..material import sets, sources
+from ..material import sources
 from ..material.target import Target
 from . import installation
 from .queue import Job, queue
@@ -27,40 +27,58 @@ class BakeOptions:
     """The longer side."""
     detail: float
     external: bool
+    refiner: str | None
+    """`None` leaves it to the checkpoint."""
+    surface: str | None
+    """`None` has it chosen from the maps and the prompt."""
+    grain: float
     location: str
     model: Model
     """What has to be at that location."""
 
+    @property
+    def estimate_key(self) -> object:
+        return self.location, self.refiner, self.size
+
 
 def bake(material: bpy.types.Material, options: BakeOptions, *, ask_if_slow: bool) -> Job:
-    check_number("size", options.size, limits.MIN_SIDE, limits.MAX_SIDE)
     if options.external and not bpy.data.filepath:
         raise InputError("Save the .blend first, so that the maps can go beside it.")
     target, picked = Target(material.session_uid), sources.pick_of(material)
     source = sources.Source.of(material)
-    start, made = _start_size(source.maps, options.size), source.maps.record.recipe
-    recipe = refining(made, start, options.size, detail=options.detail, model=options.model)
 
     def apply_result(reply: Message) -> str:
         maps = Result.from_message(reply).maps
         return source.add_bake(target.resolve(), maps, picked, external=options.external)
 
-    body = installation.access(options.location) | {"start_size": start}
-    # Once the rate is known, the panel has said so.
-    if ask_if_slow and options.location not in queue.rates:
-        body["max_seconds"] = MAX_SECONDS
-    message = Request(recipe, {Role.DRAFT: source.maps}).to_message(JobKind.BAKE, **body)
-    return submit(Job(message, target, apply_result, "Bake Material", variant=source.variant))
+    # Once the time is known, the panel has said it.
+    unknown = ask_if_slow and options.estimate_key not in queue.estimates
+    limit = MAX_SECONDS if unknown else None
+    message = message_for(JobKind.BAKE, source.maps, options, max_seconds=limit)
+    job = Job(message, target, apply_result, "Bake Material")
+    job.variant, job.estimate_key = source.variant, options.estimate_key
+    return submit(job)
 
 
-def long_bake_seconds(material: bpy.types.Material, options: BakeOptions) -> float | None:
+def message_for(kind: JobKind, maps: MapFiles, options: BakeOptions, **more: object) -> Message:
+    check_number("size", options.size, limits.MIN_SIDE, limits.MAX_SIDE)
+    start, names = (
+        _start_size(maps, options.size),
+        ("detail", "refiner", "surface", "grain", "model"),
+    )
+    changes = {name: getattr(options, name) for name in names}
+    request = Request(
+        refining(maps.record.recipe, start, options.size, **changes), {Role.DRAFT: maps}
+    )
+    return request.to_message(
+        kind, start_size=start, **installation.access(options.location), **more
+    )
+
+
+def long_bake_seconds(options: BakeOptions) -> float | None:
     """How long the bake will take, where that is known to be over a minute."""
-    if (rate := queue.rates.get(options.location)) is None or not options.detail:
-        return None
-    record = sets.record_of(sets.active(material).draft)
-    shape = min(record.width, record.height) / max(record.width, record.height)
-    seconds = rate * options.size**2 * shape / 1e6
-    return seconds if seconds > MAX_SECONDS else None
+    seconds = queue.estimates.get(options.estimate_key, 0)
+    return seconds if options.detail and seconds > MAX_SECONDS else None
 
 
 def _start_size(maps: MapFiles, side: int) -> Size:

@@ -24,6 +24,8 @@ from .client import Client, Launch
 POLL_SECONDS = 0.01
 # A worker that has not let go of a cancelled job by then is stopped, and the next job starts anew.
 CANCEL_SECONDS = 1.5
+# The panel starts these by itself. They keep no button waiting, and clear no notice.
+UNASKED = {JobKind.WARM, JobKind.CROP}
 ENDINGS = ("done", "error", "cancelled")
 
 _numbers = itertools.count(1)
@@ -46,6 +48,7 @@ class Job:
     """Its name, where a result changes the file."""
     launch: Callable[[], Launch] = launching.worker
     variant: str = ""
+    estimate_key: object = None
     number: int = field(default_factory=lambda: next(_numbers))
     progress: Progress = field(default_factory=lambda: Progress("Waiting"))
     results: deque[Message] = field(default_factory=deque)
@@ -75,8 +78,8 @@ class Queue:
     def __init__(self) -> None:
         self.jobs: dict[int, Job] = {}
         self.notices: list[Notice] = []
-        self.rates: dict[str, float] = {}
-        """Seconds that this worker takes to bake a megapixel, by the model's location."""
+        self.estimates: dict[object, float] = {}
+        """The seconds that this worker takes for a bake, by the job's `estimate_key`."""
         self.diagnosis: Diagnosis | None = None
         self.client: Client | None = None
         self.running: Job | None = None
@@ -89,13 +92,14 @@ class Queue:
 
     def submit(self, job: Job) -> Job:
         self.jobs[job.number] = job
-        if job.kind != JobKind.WARM:
+        if job.kind not in UNASKED:
             self.notices = [each for each in self.notices if not _same(each.target, job.target)]
         return job
 
     def job_for(self, target: Target | None, *kinds: JobKind) -> Job | None:
         mine = (job for job in self.jobs.values() if _same(job.target, target))
-        return next((job for job in mine if not kinds or job.kind in kinds), None)
+        wanted = kinds or set(JobKind) - UNASKED
+        return next((job for job in mine if job.kind in wanted), None)
 
     def notice_for(self, target: Target | None) -> Notice | None:
         return next((each for each in reversed(self.notices) if _same(each.target, target)), None)
@@ -170,7 +174,7 @@ class Queue:
             launch = job.launch()
             if self.client and (self.client.launch != launch or self.client.has_gone):
                 if self.client.launch != launch:
-                    self.rates.clear()
+                    self.estimates.clear()
                 self.stop()
             self.client = self.client or Client(launch, self.log)
         except MatsmithError as error:
@@ -188,7 +192,7 @@ class Queue:
                 job.preview = ""
                 job.results.append(message)
             case "estimate":
-                self.rates[job.message.body["location"]] = message.body["seconds_per_megapixel"]
+                self.estimates[job.estimate_key] = message.body["seconds"]
             case "device":
                 self.diagnosis = Diagnosis(**message.body)
             case kind if kind in ENDINGS:

@@ -75,7 +75,7 @@ def _forget_file(*_: object) -> None:
     """Set-up goes on, as it belongs to no file."""
     queue.notices = [notice for notice in queue.notices if not notice.target]
     for job in [job for job in queue.jobs.values() if job.target]:
-        if job.results:
+        if job.results and job.undo_step:
             text = (
                 "The last file was closed while a finished result waited. It is not in that file."
             )

@@ -12,7 +12,7 @@ from matsmith.contract.models import DEFAULT_MODEL, STARTER_MODEL, Model, Origin
 from .. import paths
 from ..material import sets
 
-CUSTOM_MODEL = "custom"
+CUSTOM_MODEL, AUTOMATIC = "custom", "auto"
 MAX_COUNT = 8
 MODEL = ("model", "model_alias")
 ALL = ("prompt", "negative", *MODEL, "quality", "seed", "strength", "photo_mode")

@@ -66,13 +66,18 @@ def _icon(variant: Any) -> int:
 
 
 def _preview_icon(preview: str) -> int:
-    (icons,), key = _icons, f"preview {hash(preview)}"
+    return picture_icon("preview", base64.b64decode(preview), (PREVIEW_SIDE, PREVIEW_SIDE))
+
+
+def picture_icon(kind: str, rgb: bytes, size: tuple[int, int]) -> int:
+    """From rows of 8-bit RGB. It takes the place of the last picture of its kind."""
+    (icons,), key = _icons, f"{kind} {hash(rgb)}"
     if key not in icons:
-        for old in [name for name in icons if name.startswith("preview ")]:
+        for old in [name for name in icons if name.startswith(f"{kind} ")]:
             del icons[old]
-        colours = np.frombuffer(base64.b64decode(preview), np.uint8).reshape(PREVIEW_SIDE, -1, 3)
+        colours = np.frombuffer(rgb, np.uint8).reshape(size[1], size[0], 3)
         icon = icons.new(key)
-        icon.image_size = PREVIEW_SIDE, PREVIEW_SIDE
+        icon.image_size = size
         opaque = np.pad(
             colours[::-1] / np.float32(255), ((0, 0), (0, 0), (0, 1)), constant_values=1
         )

@@ -1,7 +1,6 @@
 """One panel with closed sub-panels, in the shader editor's sidebar and the Material properties."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import bpy
@@ -10,14 +9,13 @@ from bpy.types import Context, UILayout
 from matsmith.contract.errors import InputError
 from matsmith.contract.messages import JobKind
 from matsmith.contract.models import DEFAULT_MODEL, SAMPLERS
-from matsmith.contract.progress import describe_duration
 
 from .. import paths
-from ..jobs.baking import long_bake_seconds
-from ..jobs.queue import queue
+from ..jobs.queue import UNASKED, queue
 from ..material import adjusting, displacing, sets, surface, tree, wiring
 from ..material.target import Target, is_linked, refusal
-from . import gallery, requests
+from . import gallery
+from .bake_panel import bake
 from .choices import CUSTOM_MODEL, settings_of
 from .widgets import diagnosis, draw_notice, draw_set_up, job_button, paragraph
 
@@ -43,7 +41,9 @@ def main(layout: UILayout, context: Context) -> None:
     if settings.model == DEFAULT_MODEL and (found := diagnosis()) and not found.has_gpu:
         paragraph(layout, context, found.text, "TIME")
     if others := [
-        job for job in queue.jobs.values() if job.target and not job.target.covers(target)
+        job
+        for job in queue.jobs.values()
+        if job.target and job.kind not in UNASKED and not job.target.covers(target)
     ]:
         row = layout.row()
         row.label(text=f"{len(others)} more in the queue", icon="SORTTIME")
@@ -123,27 +123,6 @@ def displacement(layout: UILayout, context: Context) -> None:
     missing = not displacing.modifier_of(context.object)
     row.operator("matsmith.displace", text="Subdivide This Too" if missing else "Update")
     row.operator("matsmith.displace", text="Turn Off").enable = False
-
-
-def bake(layout: UILayout, context: Context) -> None:
-    settings, material = settings_of(context), context.object.active_material
-    target, variant = Target.active(context.object), sets.active(material)
-    layout.use_property_split = False
-    layout.row().prop(settings, "bake_size", expand=True)
-    layout.prop(settings, "detail")
-    layout.prop(settings, "external")
-    seconds = None
-    with suppress(InputError):  # The button gives the reason.
-        seconds = long_bake_seconds(material, requests.bake_options(material, {}))
-    if seconds and not queue.job_for(target):
-        text = f"About {describe_duration(seconds)} on this device. Press Bake to begin."
-        paragraph(layout, context, text, "TIME")
-    job_button(layout, target, JobKind.BAKE, "RENDER_STILL")
-    if sets.is_whole(variant.bake):
-        row = layout.row(align=True)
-        for name, text in (("draft", "Draft"), ("bake", "Baked")):
-            shown = variant.shows_bake == (name == "bake")
-            row.operator("matsmith.show", text=text, depress=shown).maps = name
 
 
 def export(layout: UILayout, context: Context) -> None:

@@ -22,7 +22,14 @@ from matsmith.contract.adjustments import DEFAULT_TILE_SIZE
 from matsmith.contract.errors import InputError
 from matsmith.contract.models import DEFAULT_MODEL, SAMPLERS, STARTER_MODEL, Quality
 from matsmith.contract.presets import PRESETS
-from matsmith.contract.recipe import DEFAULT_DETAIL, DEFAULT_STRENGTH, Recipe
+from matsmith.contract.recipe import (
+    DEFAULT_DETAIL,
+    DEFAULT_GRAIN,
+    DEFAULT_STRENGTH,
+    Recipe,
+    Refiner,
+)
+from matsmith.contract.surfaces import bundled_surfaces
 
 from .. import paths, versions
 from ..jobs import installation
@@ -64,6 +71,12 @@ MAPPINGS = (
     ("uv", "UV", "Along the UVs, at the tile size", 0),
     ("box", "Box", "From three sides, at the tile size. Needs no UVs", 1),
     ("plain", "Plain UV", "So many tiles for each UV unit, as a game engine maps them", 2),
+)
+REFINERS = (
+    (choices.AUTOMATIC, "Automatic", "Whichever suits the model", 0),
+    (Refiner.BOTH, "Both", "The model doubles the size, and the detail network does the rest", 1),
+    (Refiner.DIFFUSION, "Diffusion", "The model all the way, as in the paper. Much slower", 2),
+    (Refiner.DETAIL, "Detail Network", "Bundled and fast. It needs no download", 3),
 )
 BAKE_SIZES = [(str(k * 1024), f"{k}K", f"{k * 1024} pixels", k) for k in (1, 2, 4, 8)]
 PRESET_ITEMS = [(key, name, f"For {name}", n) for n, (key, name) in enumerate(PRESETS.items())]
@@ -345,9 +358,24 @@ class Settings(bpy.types.PropertyGroup):
     )
     detail: FloatProperty(
         name="Detail",
-        description="How much the model adds. 0 is a plain resize; high values paint a pattern",
+        description="How much the diffusion refiner redraws. 0 is a plain resize, with any refiner",
         default=DEFAULT_DETAIL,
         **FACTOR,
+    )
+    refiner: EnumProperty(
+        name="Refiner", description="What adds the fine detail", items=REFINERS, **FIXED
+    )
+    surface: StringProperty(
+        name="Surface",
+        description="The kind of fine detail to draw. Empty chooses it from the maps and the prompt",
+        search=lambda *_: bundled_surfaces(),
+        search_options={"SUGGESTION"},  # A custom model may know others.
+    )
+    grain: FloatProperty(
+        name="Grain",
+        description="How much fine detail. 1 is as much as that surface really has",
+        default=DEFAULT_GRAIN,
+        **FACTOR | {"max": limits.MAX_GRAIN},
     )
     external: BoolProperty(
         name="Files Beside the .blend",

@@ -1,6 +1,7 @@
 """From the panel's settings to complete requests, and from a variant back to the panel."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import bpy
@@ -9,14 +10,14 @@ from matsmith.contract import limits
 from matsmith.contract.errors import InputError
 from matsmith.contract.limits import check_number
 from matsmith.contract.messages import JobKind
-from matsmith.contract.models import SAMPLERS, Model
-from matsmith.contract.recipe import Recipe, Role, image_hash
+from matsmith.contract.models import SAMPLERS, STARTER_MODEL, Model
+from matsmith.contract.recipe import Recipe, Refiner, Role, image_hash
 from matsmith.contract.request import MapFiles, Request
 
 from ..jobs import drafts
 from ..jobs.baking import BakeOptions
 from ..jobs.queue import Job, queue
-from ..material import photos, sets, variants
+from ..material import photos, sets, variants, watching
 from ..material.sources import Source
 from ..material.target import Target, is_linked
 from . import choices
@@ -96,12 +97,23 @@ def draft(
 
 def fill(objects: list[bpy.types.Object], panel: Any, given: dict[str, Any]) -> list[Job]:
     """One draft for each material whose prompt has none yet."""
+
+    def ask(material: bpy.types.Material) -> Job:
+        values = inherited_model(material.matsmith, panel) | given | {"variants": 1}
+        return generate(Target(material.session_uid), material.matsmith, values)
+
+    return for_each(unfilled(objects), ask)
+
+
+def for_each(
+    materials: list[bpy.types.Material], ask: Callable[[bpy.types.Material], Job]
+) -> list[Job]:
+    """A job for all of them, or for none."""
     jobs = []
-    for material in unfilled(objects):
-        settings = material.matsmith
-        values = inherited_model(settings, panel) | given | {"variants": 1}
+    for material in materials:
         try:
-            jobs.append(generate(Target(material.session_uid), settings, values))
+            watching.look_over(material)
+            jobs.append(ask(material))
         except InputError as error:
             for job in jobs:
                 queue.cancel(job)
@@ -122,19 +134,50 @@ def unfilled(objects: list[bpy.types.Object]) -> list[bpy.types.Material]:
         busy = queue.job_for(Target(material.session_uid), JobKind.GENERATE)
         return bool(settings.prompt.strip() or settings.photo) and not (made or busy)
 
-    worn = dict.fromkeys(slot.material for obj in objects for slot in obj.material_slots)
-    return [each for each in worn if each and not is_linked(each) and lacks_draft(each)]
+    return list(filter(lacks_draft, _worn(objects)))
 
 
-def bake_options(material: bpy.types.Material, given: dict[str, Any]) -> BakeOptions:
-    settings, (location, model) = material.matsmith, choices.refiner_of(material, given)
+def bake_options(
+    material: bpy.types.Material, given: dict[str, Any], panel: Any = None
+) -> BakeOptions:
+    """The settings are the material's own, or a `panel`'s. The model is always the material's."""
+    panel = panel or material.matsmith
+    wanted = choices.of(panel, ("detail", "external", "refiner", "surface", "grain")) | given
+    refiner = None if wanted["refiner"] == choices.AUTOMATIC else wanted["refiner"]
+    try:
+        location, model = choices.refiner_of(material, given)
+    except InputError:
+        if may_diffuse(wanted["detail"], refiner):
+            raise
+        location, model = STARTER_MODEL, Model.at(STARTER_MODEL)  # Only to have an engine.
     return BakeOptions(
-        given.get("size", int(settings.bake_size)),
-        round(given.get("detail", settings.detail), 4),
-        given.get("external", settings.external),
+        given.get("size", int(panel.bake_size)),
+        round(wanted["detail"], 4),
+        wanted["external"],
+        refiner,
+        wanted["surface"].strip() or None,
+        round(wanted["grain"], 4),
         location,
         model,
     )
+
+
+def crop_options(material: bpy.types.Material, given: dict[str, Any]) -> BakeOptions:
+    return bake_options(material, given | {"refiner": Refiner.DETAIL})
+
+
+def may_diffuse(detail: float, refiner: str | None) -> bool:
+    """Otherwise the bake needs only what is bundled."""
+    return Recipe("any", detail=detail, refiner=refiner).may_diffuse
+
+
+def with_variants(objects: list[bpy.types.Object]) -> list[bpy.types.Material]:
+    return [each for each in _worn(objects) if sets.active(each)]
+
+
+def _worn(objects: list[bpy.types.Object]) -> list[bpy.types.Material]:
+    worn = dict.fromkeys(slot.material for obj in objects for slot in obj.material_slots)
+    return [each for each in worn if each and not is_linked(each)]
 
 
 def recall(material: bpy.types.Material, variant: Any) -> None:

@@ -122,13 +122,13 @@ def test_a_bake_that_cannot_be_written_is_packed(addon, material, tmp_path):
 def test_a_long_bake_says_so_before_it_starts(addon, material, run_timer, monkeypatch):
     baking = addon.jobs.baking
     monkeypatch.setattr(baking, "MAX_SECONDS", 0.01)
-    addon.jobs.queue.queue.rates.clear()
+    addon.jobs.queue.queue.estimates.clear()
     material.matsmith.bake_size = "1024"
     options = addon.ui.requests.bake_options(material, {})
-    assert baking.long_bake_seconds(material, options) is None
+    assert baking.long_bake_seconds(options) is None
     press("bake")
     run_timer()
-    assert baking.long_bake_seconds(material, options) > 0.01
+    assert baking.long_bake_seconds(options) > 0.01
     assert not active(material).bake.record
     press("bake")
     run_timer()
@@ -141,7 +141,7 @@ def test_a_bake_that_stops_midway_changes_nothing(addon, material, run_timer, mo
     if mishap == "memory":
         python = shlex.split(os.environ["MATSMITH_WORKER"])[0]
         monkeypatch.setenv("MATSMITH_WORKER", shlex.join([python, "-c", STARVED]))
-    job = press("bake", size=2048)
+    job = press("bake", size=2048, refiner="diffusion")
     run_timer(until=lambda: job.progress.seconds_left)
     assert "left" in job.progress.text
     if mishap == "cancel":

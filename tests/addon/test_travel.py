@@ -134,7 +134,7 @@ def test_a_custom_model_is_found_again_here_and_never_replaced_elsewhere(
     settings, made_by = material.matsmith, json.loads(active(material).draft.record)["model"]
     assert (settings.custom_model, settings.folder) == (str(fine_tune), exports)
     settings.model = "starter"
-    ops.bake(size=320)
+    ops.bake(size=320, refiner="diffusion")
     assert json.loads(active(material).bake.record)["model"] == made_by
     assert leaks(tmp_path / "a.blend") == []
     assert b"alices-disk" not in (tmp_path / "a.blend").read_bytes()
@@ -143,15 +143,15 @@ def test_a_custom_model_is_found_again_here_and_never_replaced_elsewhere(
     addon.paths._known.clear()
     assert settings.folder == "//export/"
     with pytest.raises(RuntimeError, match="folder called 'starter'"):
-        ops.bake(size=384)
+        ops.bake(size=384, refiner="diffusion")
     ops.recall()
     with pytest.raises(RuntimeError, match="folder called 'starter'"):
         ops.generate()
     settings.custom_model = str(Path("backend/matsmith/starter").resolve())
     with pytest.raises(RuntimeError, match=made_by["revision"][:8]):
-        ops.bake(size=384)
+        ops.bake(size=384, refiner="diffusion")
     settings.custom_model = str(fine_tune)
-    ops.bake(size=384)
+    ops.bake(size=384, refiner="diffusion")
     assert json.loads(active(material).bake.record)["model"] == made_by
 
 
@@ -165,7 +165,7 @@ def test_a_library_does_not_take_a_folder_called_starter_for_the_bundled_one(
         (tmp_path / f"sand_{part}.png").write_bytes(image.packed_file.data)
     assert addon.command.run(["--library", str(tmp_path), "--out", str(tmp_path / "a.blend")]) == 0
     new_file().data.materials.append(load(tmp_path / "a.blend"))
-    for run in (ops.vary, lambda: ops.bake(size=320)):
+    for run in (ops.vary, lambda: ops.bake(size=320, refiner="diffusion")):
         with pytest.raises(RuntimeError, match="folder called 'starter'"):
             run()
 

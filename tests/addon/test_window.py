@@ -117,7 +117,11 @@ def test_typing_a_prompt_and_clicking_generate_and_bake(blender, display, tmp_pa
             time.sleep(1)
             screenshot("draft")
             click(BAKE_BUTTON)
-            wait(lambda state: state["jobs"] == ["bake"])
+            wait(
+                lambda state: (
+                    "bake" in state["jobs"] or "red_brick_wall_1024_height" in state["images"]
+                )
+            )
             screenshot("baking")
             wait(lambda state: "red_brick_wall_1024_height" in state["images"])
             xdotool("mousemove", 500, 900)

@@ -1,5 +1,5 @@
 """The buttons. From a button a job is queued; from a script it is waited for."""
 
-from . import editing, installation, making
+from . import baking, editing, installation, making
 
-CLASSES = (*making.CLASSES, *editing.CLASSES, *installation.CLASSES)
+CLASSES = (*making.CLASSES, *baking.CLASSES, *editing.CLASSES, *installation.CLASSES)

@@ -8,7 +8,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, St
 from matsmith.contract.errors import InputError
 from matsmith.contract.messages import JobKind
 
-from ...jobs import baking, exporting
+from ...jobs import exporting
 from ...jobs.queue import Job, queue
 from ...material import photos, sets
 from ...material.sources import Source
@@ -115,25 +115,6 @@ class Fill(Modelled, bpy.types.Operator):
         return jobs
 
 
-class Bake(Modelled, bpy.types.Operator):
-    """Enlarge the maps that the material shows and add fine detail. They stay in the file"""
-
-    bl_idname = "matsmith.bake"
-    bl_label = "Bake"
-
-    size: IntProperty(description="The longer side, in pixels. Default: the panel's", options=ONCE)
-    detail: FloatProperty(description="From 0 to 1. Default: the panel's", options=ONCE)
-    external: BoolProperty(description="Save beside the .blend. Default: the panel's", options=ONCE)
-
-    def models(self, context: bpy.types.Context) -> list[str]:
-        return [requests.bake_options(context.object.active_material, self.given()).location]
-
-    def jobs(self, context: bpy.types.Context) -> list[Job]:
-        material = context.object.active_material
-        options = requests.bake_options(material, self.given())
-        return [baking.bake(material, options, ask_if_slow=self.clicked)]
-
-
 class Export(Working, bpy.types.Operator):
     """Write the maps that the material shows, with its adjustments flattened in"""
 
@@ -181,4 +162,4 @@ class Cancel(Button, bpy.types.Operator):
             queue.cancel(job)
 
 
-CLASSES = (Generate, Vary, Restyle, Fill, Bake, Export, MarkAsset, Cancel)
+CLASSES = (Generate, Vary, Restyle, Fill, Export, MarkAsset, Cancel)

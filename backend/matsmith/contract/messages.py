@@ -25,6 +25,7 @@ class JobKind(StrEnum):
 
     GENERATE = "generate"
     BAKE = "bake"
+    CROP = "crop"
     EXPORT = "export"
     PREVIEW = "preview"
     FETCH = "fetch"

@@ -17,6 +17,7 @@ from matsmith.maps.adjusting import apply_levels
 from matsmith.maps.export import export
 from matsmith.maps.io.png import encode_png
 from matsmith.maps.resizing import resize
+from matsmith.maps.texture_set import TextureSet
 from matsmith.worker import files
 
 if TYPE_CHECKING:
@@ -48,16 +49,13 @@ class Jobs:
                 start = time.perf_counter()
 
     def bake(self, message: Message, report: Listener) -> Iterator[Message]:
-        recipe = _located(Request.from_message(message).recipe, message)
-        source, max_seconds = maps_in(message, Role.DRAFT), message.body.get("max_seconds")
-        shown = files.decode(source)
-        draft = files.resized(shown, tuple(message.body.get("start_size", shown.size)))
+        recipe, shown, draft = _baking(message)
+        edited, max_seconds = maps_in(message, Role.DRAFT).edited, message.body.get("max_seconds")
         assert recipe.size
         with self._engine(message) as engine:
-            if max_seconds and recipe.detail:
+            if max_seconds and recipe.detail != 0:
                 seconds = engine.estimate(recipe, draft, progress=report)
-                rate = seconds / (recipe.size[0] * recipe.size[1] / 1e6)
-                yield Message("estimate", body={"seconds_per_megapixel": rate})
+                yield Message("estimate", body={"seconds": seconds})
                 if seconds > max_seconds:
                     return
             start = time.perf_counter()
@@ -65,9 +63,18 @@ class Jobs:
         seconds = time.perf_counter() - start
         report(Progress("Packing the maps", 1, 1))
         if draft is not shown:  # It was shrunk to leave room for detail, which would blur an edit.
-            kept = {role: resize(getattr(shown, role), *recipe.size) for role in source.edited}
+            kept = {role: resize(getattr(shown, role), *recipe.size) for role in edited}
             baked = replace(baked, **kept)  # type: ignore[arg-type]
         yield Result(files.encode(baked, pictured=draft)).to_message(engine_seconds=seconds)
+
+    def crop(self, message: Message, report: Listener) -> Iterator[Message]:
+        recipe, _, draft = _baking(message)
+        with self._engine(message) as engine:
+            crop, surfaces = engine.crop(recipe, draft, message.body["side"], report)
+        lit = (preview.flat(crop.channels()) * 255 + 0.5).astype("uint8")
+        yield Message(
+            "result", 0, {"surfaces": surfaces, "size": crop.size}, {"crop": lit.tobytes()}
+        )
 
     def export(self, message: Message, report: Listener) -> Iterator[Message]:
         report(Progress("Exporting"))
@@ -115,6 +122,13 @@ class Jobs:
                 self._loaded = None  # Two models would not fit.
                 self._loaded = location, Engine(location, self._device, self._precision)
             yield self._loaded[1]
+
+
+def _baking(message: Message) -> tuple[Recipe, TextureSet, TextureSet]:
+    """A bake's recipe, the maps as they are shown, and those at the size that it starts from."""
+    shown = files.decode(maps_in(message, Role.DRAFT))
+    draft = files.resized(shown, tuple(message.body.get("start_size", shown.size)))
+    return _located(Request.from_message(message).recipe, message), shown, draft
 
 
 def _located(recipe: Recipe, message: Message) -> Recipe:

@@ -1,0 +1,70 @@
+"""The Bake panel: its settings, and a piece of the result at 100%."""
+
+from contextlib import suppress
+
+import bpy
+from bpy.types import Context, UILayout
+
+from matsmith.contract.errors import InputError
+from matsmith.contract.messages import JobKind
+from matsmith.contract.progress import describe_duration
+from matsmith.contract.recipe import Refiner
+
+from ..jobs import crops
+from ..jobs.baking import long_bake_seconds
+from ..jobs.queue import queue
+from ..material import sets
+from ..material.target import Target
+from . import gallery, requests
+from .widgets import job_button, paragraph
+
+ICON_MARGIN = 8  # Pixels that Blender leaves round a large icon.
+
+
+def bake(layout: UILayout, context: Context) -> None:
+    material, target = context.object.active_material, Target.active(context.object)
+    settings, variant = material.matsmith, sets.active(material)
+    layout.use_property_split = False
+    layout.row().prop(settings, "bake_size", expand=True)
+    layout.prop(settings, "detail")
+    layout.prop(settings, "external")
+    seconds = None
+    with suppress(InputError):  # The button gives the reason.
+        seconds = long_bake_seconds(requests.bake_options(material, {}))
+    if seconds and not queue.job_for(target):
+        text = f"About {describe_duration(seconds)} on this device. Press Bake to begin."
+        paragraph(layout, context, text, "TIME")
+    job_button(layout, target, JobKind.BAKE, "RENDER_STILL")
+    if sets.is_whole(variant.bake):
+        row = layout.row(align=True)
+        for name, text in (("draft", "Draft"), ("bake", "Baked")):
+            shown = variant.shows_bake == (name == "bake")
+            row.operator("matsmith.show", text=text, depress=shown).maps = name
+    if len(context.selected_objects) > 1 or len(context.object.material_slots) > 1:
+        layout.operator("matsmith.bake_selected", icon="SNAP_FACE")
+    if settings.detail:
+        layout.separator()
+        layout.prop(settings, "refiner")
+        if settings.refiner != Refiner.DIFFUSION:
+            _surface(layout, context, material)
+
+
+def _surface(layout: UILayout, context: Context, material: bpy.types.Material) -> None:
+    settings, options = material.matsmith, requests.crop_options(material, {})
+    crops.follow(material, options)
+    crop, current = crops.of(material), crops.is_current(material, options)
+    layout.prop(settings, "surface", placeholder="Automatic")
+    layout.prop(settings, "grain")
+    working = queue.job_for(Target(material.session_uid), JobKind.CROP)
+    if crop.pixels and (current or working or queue.client):
+        unit = gallery.UNIT_PIXELS * context.preferences.system.ui_scale
+        icon = gallery.picture_icon("crop", crop.pixels, crop.size)
+        layout.template_icon(icon, scale=(max(crop.size) + ICON_MARGIN + 0.5) / unit)
+        row = layout.row(align=True)
+        row.active = current
+        row.label(text=", ".join(crop.surfaces).capitalize(), translate=False)
+        row.operator("matsmith.crop", text="", icon="FILE_REFRESH")
+    elif working:
+        layout.label(text="Previewing", icon="TIME")
+    else:
+        layout.operator("matsmith.crop", icon="VIEWZOOM")

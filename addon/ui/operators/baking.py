@@ -1,0 +1,89 @@
+"""The buttons of the Bake panel."""
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
+
+from ...jobs import baking, crops
+from ...jobs.queue import Job, queue
+from ...material.target import Target
+from .. import choices, properties, requests
+from .base import ONCE
+from .making import Modelled
+
+
+class Baking(Modelled):
+    size: IntProperty(description="The longer side, in pixels. Default: the panel's", options=ONCE)
+    detail: FloatProperty(description="From 0 to 1. Default: the panel's", options=ONCE)
+    external: BoolProperty(description="Save beside the .blend. Default: the panel's", options=ONCE)
+    refiner: EnumProperty(items=properties.REFINERS, options=ONCE)
+    surface: StringProperty(description="Empty chooses it. Default: the panel's", options=ONCE)
+    grain: FloatProperty(description="From 0 to 3. Default: the panel's", options=ONCE)
+
+    def materials(self, context: bpy.types.Context) -> list[bpy.types.Material]:
+        return [context.object.active_material]
+
+    def wanted(
+        self, context: bpy.types.Context, material: bpy.types.Material
+    ) -> baking.BakeOptions:
+        return requests.bake_options(material, self.given(), choices.settings_of(context))
+
+    def models(self, context: bpy.types.Context) -> list[str]:
+        wanted = (self.wanted(context, material) for material in self.materials(context))
+        return sorted({o.location for o in wanted if requests.may_diffuse(o.detail, o.refiner)})
+
+
+class Bake(Baking, bpy.types.Operator):
+    """Enlarge the maps that the material shows and add fine detail. They stay in the file"""
+
+    bl_idname = "matsmith.bake"
+    bl_label = "Bake"
+
+    def jobs(self, context: bpy.types.Context) -> list[Job]:
+        material = context.object.active_material
+        return [baking.bake(material, self.wanted(context, material), ask_if_slow=self.clicked)]
+
+
+class BakeSelected(Baking, bpy.types.Operator):
+    """Bake each material of the selected objects once, with these settings and its own surface"""
+
+    bl_idname = "matsmith.bake_selected"
+    bl_label = "Bake Selected Objects"
+
+    @classmethod
+    def obstacle(cls, context: bpy.types.Context) -> str | None:
+        found = requests.with_variants(context.selected_objects)
+        if any(queue.job_for(Target(material.session_uid)) for material in found):
+            return "One of their materials has a job running"
+        return None if found else "No selected object has a draft to bake"
+
+    def materials(self, context: bpy.types.Context) -> list[bpy.types.Material]:
+        return requests.with_variants(context.selected_objects)
+
+    def wanted(
+        self, context: bpy.types.Context, material: bpy.types.Material
+    ) -> baking.BakeOptions:
+        own = choices.of(material.matsmith, ("surface", "grain"))
+        return requests.bake_options(material, own | self.given(), choices.settings_of(context))
+
+    def jobs(self, context: bpy.types.Context) -> list[Job]:
+        def ask(material: bpy.types.Material) -> Job:
+            return baking.bake(material, self.wanted(context, material), ask_if_slow=False)
+
+        return requests.for_each(self.materials(context), ask)
+
+
+class Crop(Baking, bpy.types.Operator):
+    """Show the middle of the bake at 100%, and the surface that is chosen for it"""
+
+    bl_idname = "matsmith.crop"
+    bl_label = "Preview at 100%"
+
+    def models(self, _: bpy.types.Context) -> list[str]:
+        return []
+
+    def jobs(self, context: bpy.types.Context) -> list[Job]:
+        material = context.object.active_material
+        return [crops.make(material, requests.crop_options(material, self.given()))]
+
+
+CLASSES = (Bake, BakeSelected, Crop)
