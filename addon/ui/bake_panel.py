@@ -18,7 +18,7 @@ from ..material.target import Target
 from . import gallery, requests
 from .widgets import job_button, paragraph
 
-ICON_MARGIN = 8  # Pixels that Blender leaves round a large icon.
+ICON_MARGIN = 5  # Pixels that Blender leaves round a large icon.
 
 
 def bake(layout: UILayout, context: Context) -> None:
