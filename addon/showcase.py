@@ -21,7 +21,8 @@ def build() -> bpy.types.Object:
         light.energy, light.size = watts, size
         _aim(light, position)
     scene.camera = _aim(bpy.data.cameras.new("Camera"), (0, -5.6, 0.9))
-    scene.camera.data.lens = 85
+    close_up = _aim(bpy.data.cameras.new("Close-up"), (-0.3, -1.6, 0.3))  # A 4K bake at about 100%.
+    scene.camera.data.lens = close_up.data.lens = 85
     scene.world = bpy.data.worlds.new("Studio")
     versions.enable_nodes(scene.world)
     for node in scene.world.node_tree.nodes:

@@ -367,7 +367,7 @@ class Settings(bpy.types.PropertyGroup):
     )
     surface: StringProperty(
         name="Surface",
-        description="The kind of fine detail to draw. Empty chooses it from the maps and the prompt",
+        description="The fine detail to draw. Empty chooses it from the maps and the prompt",
         search=lambda _settings, _context, _text: bundled_surfaces(),
         search_options={"SUGGESTION"},  # A custom model may know others.
     )
