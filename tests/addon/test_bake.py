@@ -141,6 +141,7 @@ def test_a_bake_that_stops_midway_changes_nothing(addon, material, run_timer, mo
     if mishap == "memory":
         python = shlex.split(os.environ["MATSMITH_WORKER"])[0]
         monkeypatch.setenv("MATSMITH_WORKER", shlex.join([python, "-c", STARVED]))
+    monkeypatch.setattr(addon.jobs.baking, "MAX_SECONDS", 0)  # No estimate, on any machine.
     job = press("bake", size=2048, refiner="diffusion")
     run_timer(until=lambda: job.progress.seconds_left)
     assert "left" in job.progress.text
