@@ -9,7 +9,7 @@ from .material.tree import find
 
 # position, watts, size
 LIGHTS = (((-3.5, -3.0, 4.0), 620, 2.0), ((4.0, 2.0, 2.5), 320, 2.5), ((3.5, -4.0, 0.5), 70, 4.0))
-BALL_TILES = (6, 3, 1)
+BALL_TILES = (4, 2, 1)
 
 
 def build() -> bpy.types.Object:
@@ -21,7 +21,8 @@ def build() -> bpy.types.Object:
         light.energy, light.size = watts, size
         _aim(light, position)
     scene.camera = _aim(bpy.data.cameras.new("Camera"), (0, -5.6, 0.9))
-    scene.camera.data.lens = 85
+    close_up = _aim(bpy.data.cameras.new("Close-up"), (-0.3, -1.6, 0.3))  # A 4K bake at about 100%.
+    scene.camera.data.lens = close_up.data.lens = 85
     scene.world = bpy.data.worlds.new("Studio")
     versions.enable_nodes(scene.world)
     for node in scene.world.node_tree.nodes:
