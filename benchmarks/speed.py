@@ -132,9 +132,8 @@ class Race:
         self.engine.refine(self.draft, side)
         theirs, ours = (middle - start) * (side / timed_side) ** 2, time.perf_counter() - middle
         case = f"{side} default bake, the paper's timed at {timed_side}"
-        print(
-            f"| {case} | {self.precision} | | {theirs:.4g} s | {ours:.3g} s | {theirs / ours:.1f}x | |"
-        )
+        times = f"{theirs:.4g} s | {ours:.3g} s | {theirs / ours:.1f}x"
+        print(f"| {case} | {self.precision} | | {times} | |")
 
     def run(
         self, case: str, theirs: Run, ours: dict[str, Run], rounds: int, floors: dict[str, float]

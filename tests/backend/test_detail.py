@@ -112,6 +112,21 @@ def test_tiles_and_the_crop_are_exactly_the_whole(starter, monkeypatch):
     np.testing.assert_allclose(starter.refine(draft, 512).channels(), whole, atol=1e-4)
 
 
+def test_half_precision_draws_the_same_detail(starter, monkeypatch):
+    draft = draft_of(starter, "red brick wall", 64)
+    single = Engine("starter", "cpu", "fp32").refine(draft, 256)
+    monkeypatch.setattr(detail, "pick_precision", lambda _: torch.bfloat16)
+    half = Engine("starter", "cpu", "bf16").refine(draft, 256)
+    assert 40 < psnr(half.channels(), single.channels()) < 100
+    assert len(np.unique((half.height * 65535).round())) > 10_000
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 50), (33, 17)])
+def test_tiny_and_plain_maps_bake(starter, shape):
+    plain = Material.from_channels(np.full((*shape, 8), 0.5, np.float32))
+    np.testing.assert_allclose(starter.refine(plain, 130).channels(), 0.5, atol=0.01)
+
+
 def test_the_wrap_does_not_show_and_does_where_the_draft_has_a_seam(starter):
     drafts = [draft_of(starter, prompt, 64) for prompt in list(FAMILIAR)[:32:2]]
     bakes = [starter.refine(draft, 256, seed=n) for n, draft in enumerate(drafts)]

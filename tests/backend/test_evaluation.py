@@ -13,8 +13,8 @@ from matsmith.contract.progress import ignore
 from matsmith.evaluation import measures, report
 from matsmith.evaluation.report import ALL_PROMPTS, FAMILIAR
 from matsmith.maps.io.library import list_sets
-from matsmith.maps.traits import straightness
 from matsmith.maps.resizing import resize
+from matsmith.maps.traits import straightness
 from tests.support.controls import noise_for_the_unet
 from tests.support.shared import shared, unavailable
 

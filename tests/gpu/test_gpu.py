@@ -37,12 +37,13 @@ def test_a_recipe_gives_the_cpus_picture(precision, quality):
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
-def test_a_bake_gives_the_cpus_picture_and_its_draft(precision):
+@pytest.mark.parametrize("refiner", ["diffusion", "detail"])
+def test_a_bake_gives_the_cpus_picture_and_its_draft(precision, refiner):
     cpu = Engine("starter", "cpu", "fp32")
     draft = cpu.generate(Recipe("red brick wall"))
-    ours = Engine("starter", precision=precision).refine(draft, 1024).channels()
-    assert psnr(ours, cpu.refine(draft, 1024).channels()) > 30
-    assert psnr(resize(ours, *draft.size), draft.channels()) >= 35
+    ours = Engine("starter", precision=precision).refine(draft, 1024, refiner=refiner).channels()
+    assert psnr(ours, cpu.refine(draft, 1024, refiner=refiner).channels()) > 30
+    assert psnr(resize(ours, 128, 128), resize(draft.channels(), 128, 128)) >= 35
 
 
 def test_graphs_are_used_and_change_nothing():

@@ -1,3 +1,3 @@
 """What the add-on and the backend agree on. Standard library only."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

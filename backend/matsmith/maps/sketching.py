@@ -33,7 +33,7 @@ def recoloured(parent: Map, exemplar: Map) -> Map:
     """The parent's relief and pattern, in the exemplar's colours, stains and finish."""
     sketch = parent.copy()
     shade = _centred(parent[..., COLOUR] @ LUMINANCE)
-    # The pattern varies along the exemplar's own main axis of colour, no less than half as strongly.
+    # The pattern varies along the exemplar's main axis of colour, no less than half as strongly.
     variances, axes = np.linalg.eigh(np.cov(exemplar[..., COLOUR].reshape(-1, 3).T))
     axis = axes[:, -1] * np.sign(axes[:, -1] @ LUMINANCE)
     gain = np.clip(np.sqrt(max(variances[-1], 0)) / (shade.std() + 1e-4), 0.8, 2)

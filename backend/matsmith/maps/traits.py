@@ -57,7 +57,7 @@ def joints(channels: Map) -> Map | None:
 
 
 def patches(channels: Map, colour: Map) -> Map | None:
-    """1 where the material has a second colour, on the side of `colour`, given as its traits are."""
+    """1 where the material has a second colour, on the side of `colour` in the traits' units."""
     lab = blur(_lab(channels), 0.004)
     mean = lab.mean(axis=(0, 1))
     way = np.linalg.eigh(np.cov(lab.reshape(-1, 3).T))[1][:, -1]

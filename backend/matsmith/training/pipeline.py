@@ -140,7 +140,7 @@ def _claim(run: Run) -> None:
 
 
 def _furnish(run: Run) -> None:
-    """Put in the parts that no stage makes: the base's, a frozen CLIP, the schedule and defaults."""
+    """Put in what no stage makes: the base's, a frozen CLIP, the schedule, the defaults."""
     furnished = (run.out / DEFAULTS_FILE).exists()
     run.processes.wait_for_everyone()
     if furnished:

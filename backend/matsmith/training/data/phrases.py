@@ -77,7 +77,7 @@ def write_phrases(captions: list[str], count: int, seed: int) -> list[Phrase]:
 
 
 def conditions_for(phrases: list[Phrase], run: Run, space: Space) -> Tensor:
-    """The style of the sets whose captions are nearest, in their own colour or the one asked for."""
+    """The style of the sets whose captions are nearest, in their colour or the one asked for."""
     texts = [describe(e) for e in run.sets] + [colours.without_colours(p.meaning) for p in phrases]
     vectors = embed_texts(run.config.conditions.text_teacher, texts, run.device)
     scores = vectors[len(run.sets) :] @ vectors[: len(run.sets)].T

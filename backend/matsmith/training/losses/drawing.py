@@ -1,4 +1,4 @@
-"""How the detail network is judged: its sharpener learns by regression, and the grain against a critic."""
+"""The detail network's losses: regression for its sharpener, and a critic for its grain."""
 
 import torch
 from torch import Tensor, nn
