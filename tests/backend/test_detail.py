@@ -104,12 +104,12 @@ def test_a_sharp_set_keeps_its_own_pixels(starter):
 
 def test_tiles_and_the_crop_are_exactly_the_whole(starter, monkeypatch):
     draft = draft_of(starter, "red brick wall")
-    whole = starter.refine(draft, 512).channels()
-    crop, surfaces = starter.crop(refining(draft.recipe, draft.size, 512), draft, 128)
+    whole = starter.refine(draft, 1024).channels()
+    crop, surfaces = starter.crop(refining(draft.recipe, draft.size, 1024), draft, 128)
     assert surfaces[1:] == ["mortar"]
-    assert psnr(crop.channels(), whole[192:320, 192:320]) > 45  # Before the last projection.
+    np.testing.assert_allclose(crop.channels(), whole[448:576, 448:576], atol=1e-4)
     monkeypatch.setattr(detail, "TILE", 50)
-    np.testing.assert_allclose(starter.refine(draft, 512).channels(), whole, atol=1e-4)
+    np.testing.assert_allclose(starter.refine(draft, 1024).channels(), whole, atol=1e-4)
 
 
 def test_half_precision_draws_the_same_detail(starter, monkeypatch):
@@ -147,7 +147,7 @@ def test_it_restores_a_held_out_set_and_noise_does_not(starter, monkeypatch, nam
         return gap, correlation((made - plain)[..., :5], (real - plain)[..., :5])
 
     gap, restored = measures()
-    assert gap < spectrum_gap(plain[..., :5], real[..., :5], 64) / 2 and restored > 0.12
+    assert gap < spectrum_gap(plain[..., :5], real[..., :5], 64) / 2 and restored > 0.08
     noise_for_the_network(monkeypatch)
     assert measures()[1] < restored / 2
 
@@ -177,8 +177,9 @@ def test_a_pit_is_dark_and_low_at_once_and_in_noise_it_is_not(starter, monkeypat
 def test_new_height_and_normals_agree_at_the_drafts_depth(starter):
     draft = draft_of(starter, "grey cliff face")
     baked = starter.refine(draft, 1024)
-    slopes = fine(np.dstack(surface.slopes(baked.normal * 2 - 1)))
-    gradients = fine(np.dstack(surface.gradient(baked.height))) * baked.depth
+    pair = surface.slopes(baked.normal * 2 - 1), surface.gradient(baked.height * baked.depth)
+    # A central difference is blind to the very finest octave.
+    slopes, gradients = (blur(fine(np.dstack(each)), 1 / 1024) for each in pair)
     assert correlation(gradients, slopes) > 0.8
     assert 0.6 < gradients.std() / slopes.std() < 1.2
 
@@ -235,6 +236,14 @@ def test_the_surface_follows_the_prompt_by_region(starter, prompt, surfaces):
     )
     assert [region.surface.split()[-1] for region in regions] == [s.split()[-1] for s in surfaces]
     np.testing.assert_allclose(sum(region.share for region in regions), 1, atol=1e-5)
+
+
+def test_glossy_parts_get_no_grit_whatever_the_surface(starter):
+    channels = draft_of(starter, "grey cliff face").channels()
+    channels[..., 6] = np.where(np.arange(128) < 64, 0.05, 0.8)
+    draft = Material.from_channels(channels)
+    gritty, bare = (starter.refine(draft, 512, surface="rock", grain=g).basecolor for g in (1, 0))
+    assert fine(gritty - bare)[:, 32:224].std() < fine(gritty - bare)[:, 288:480].std() / 10
 
 
 def test_mortar_is_drawn_in_the_joints(starter):

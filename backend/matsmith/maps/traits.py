@@ -11,11 +11,11 @@ from matsmith.maps.surface import Map
 
 SIDE = 128
 TRAITS = 19
-LAB = slice(0, 3)
+LAB, MEAN_ROUGHNESS, FINISH_SCALE = slice(0, 3), 3, 5
 LAB_UNITS = np.array([40, 12, 14], np.float32)
 """Differences that tell two kinds apart about equally."""
 MAX_JOINT_SHARE = 0.45
-MIN_PATCH_DISTANCE = 0.3
+MIN_PATCH_DISTANCE = 0.5
 
 
 def traits(channels: Map) -> Map:
@@ -25,7 +25,10 @@ def traits(channels: Map) -> Map:
     """
     small = resize(channels, SIDE, SIDE)
     lab = _lab(small)
-    found = [*lab.mean(axis=(0, 1)), *(5 * small[..., n].mean() for n in (ROUGHNESS, METALLIC))]
+    found = [
+        *lab.mean(axis=(0, 1)),
+        *(FINISH_SCALE * small[..., n].mean() for n in (ROUGHNESS, METALLIC)),
+    ]
     for values in (lab[..., :1] / 3, small[..., NORMAL_XY], small[..., ROUGHNESS, None]):
         smooth = blur(values, 1 / SIDE)
         fine, broad = np.abs(values - smooth), smooth - blur(values, 4 / SIDE)
@@ -57,16 +60,13 @@ def joints(channels: Map) -> Map | None:
 
 
 def patches(channels: Map, colour: Map) -> Map | None:
-    """1 where the material has a second colour, on the side of `colour` in the traits' units."""
-    lab = blur(_lab(channels), 0.004)
-    mean = lab.mean(axis=(0, 1))
-    way = np.linalg.eigh(np.cov(lab.reshape(-1, 3).T))[1][:, -1]
-    near = _split((lab @ way) * np.sign((mean - colour) @ way))
-    if not 0 < near.mean() < 1:
+    """1 where the material is more of `colour` than elsewhere, if it is. Both are as in `traits`."""
+    way = colour - np.array([50, 0, 0]) / LAB_UNITS  # From mid-grey.
+    amount = blur(_lab(channels), 0.004) @ (way / (np.linalg.norm(way) + 1e-6))
+    bare = _split(amount)
+    if not 0 < bare.mean() < 1 or amount[~bare].mean() - amount[bare].mean() < MIN_PATCH_DISTANCE:
         return None
-    theirs, rest = (lab[part].mean(axis=0) for part in (near, ~near))
-    gained = np.linalg.norm(rest - colour) - np.linalg.norm(theirs - colour)
-    return _feathered(near) if gained > MIN_PATCH_DISTANCE else None
+    return _feathered(~bare)
 
 
 def _lab(channels: Map) -> Map:

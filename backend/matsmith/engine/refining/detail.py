@@ -24,8 +24,6 @@ from matsmith.maps.texture_set import TextureSet
 
 TILE = 128  # In the input's pixels.
 MAX_COARSE_SIDE = 384  # Of a pass's input.
-# A joint or a patch is mostly edge, whose contrast would otherwise pass for that of its grain.
-LESSER_GRAIN = 0.6
 
 
 @dataclass(frozen=True)
@@ -65,11 +63,7 @@ class DetailRefiner:
         for number, size in enumerate(sizes):
             report(Progress("Adding detail", done, total))
             soft = brief.soft and number == 0
-            grains = [brief.grain, *[brief.grain * LESSER_GRAIN] * (len(brief.regions) - 1)]
-            layers = [
-                self._layer(*each, maps.size, soft)
-                for each in zip(brief.regions, grains, strict=True)
-            ]
+            layers = [self._layer(region, brief.grain, maps.size, soft) for region in brief.regions]
             drawing = Pass(self.network, maps, layers, size, brief.depth, generator, soft=soft)
             if window and size == brief.size:
                 return drawing.middle(window)
@@ -91,7 +85,9 @@ class DetailRefiner:
         for plane in maps.planes():
             plane.fill(0.5)
         grainy = min(self.catalogue.surfaces, key=lambda name: self.catalogue.surfaces[name].clean)
-        brief = Brief((side, side), [Region(grainy, maps.height * 2)], 1, 0, 0.01, False, maps)
+        brief = Brief(
+            (side, side), [Region(grainy, *[maps.height * 2] * 2)], 1, 0, 0.01, False, maps
+        )
         for _warm in (False, True):
             began = time.perf_counter()
             self.refine(maps, brief)
@@ -103,7 +99,7 @@ class DetailRefiner:
         swatch = surface.coarse if max(size) <= MAX_COARSE_SIDE else surface.fine
         number = self.network.config.swatches.index(swatch)
         contrast, amount = self._scales[number, int(soft)]
-        return Layer(number, region.share, contrast, amount * grain, surface)
+        return Layer(number, region, contrast, amount * grain, surface)
 
 
 def pass_sizes(start: Size, size: Size) -> list[Size]:

@@ -6,9 +6,11 @@ log brightness and two hue differences. A pore then darkens any colour, and tint
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from matsmith.maps.channels import COLOUR, HEIGHT, NORMAL_XY
 from matsmith.maps.texture_set import TextureSet
@@ -23,7 +25,7 @@ FAINT = (0.006, 0.004, 0.004, 0.004, 0.004, 0.004, 0.005, 0.01)
 DRAWN = [0, 1, 2, 3, 4, 6, 7]
 INPUTS = 10
 SURE_FLOW = 1.6  # Of at most 2.
-MOTTLE, MOTTLE_BLUR = 0.02, 2.0
+MOTTLE, EDGE, MOTTLE_BLUR = 0.03, 0.06, 2.0
 SOFT_SHARE = 0.85  # Of the next octave's RMS.
 
 
@@ -108,11 +110,24 @@ def _cubic(d: float) -> float:
     return (1.5 * d - 2.5) * d * d + 1 if d < 1 else ((2.5 - 0.5 * d) * d - 4) * d + 2
 
 
-def without_mottle(planes: Tensor) -> Tensor:
-    """Smooths all that is fainter than `MOTTLE`, and keeps edges: a guided filter."""
+def cleaned(planes: Tensor) -> Tensor:
+    """Smooths what is fainter than `MOTTLE`, and steepens each `EDGE` with no overshoot."""
     mean = blur(planes, MOTTLE_BLUR)
     variance = blur((planes - mean).square_(), MOTTLE_BLUR)
-    return torch.lerp(mean, planes, variance / (variance + MOTTLE**2))
+    gain = variance / (variance + MOTTLE**2)
+    gain[:HEIGHT] *= 1 + (variance / (variance + EDGE**2))[:HEIGHT]
+    return torch.lerp(mean, planes, gain).clamp_(*local_range(pad(planes, (2,) * 4, "circular"), 5))
+
+
+def local_range(planes: Tensor, side: int) -> tuple[Tensor, Tensor]:
+    """The least and the greatest in each square of that side."""
+
+    def least(x: Tensor) -> Tensor:
+        for axis in (1, 2):
+            x = reduce(torch.minimum, x.unfold(axis, side, 1).unbind(-1))
+        return x
+
+    return least(planes), -least(-planes)
 
 
 def is_soft(maps: TextureSet) -> bool:

@@ -13,6 +13,7 @@ from torch.nn.functional import avg_pool2d, interpolate
 from matsmith.contract.recipe import Size
 from matsmith.contract.surfaces import Surface
 from matsmith.engine.refining import features
+from matsmith.engine.refining.choosing import Region
 from matsmith.engine.refining.network import (
     FACTOR,
     FINE_REACH,
@@ -41,7 +42,7 @@ class Layer:
     """A region, as the network draws it."""
 
     swatch: int
-    share: Map
+    region: Region
     contrast: Tensor
     amount: Tensor
     surface: Surface
@@ -67,18 +68,21 @@ class Pass:
         ]
         self.size = (maps.size[0] * self.factors[0], maps.size[1] * self.factors[1])
         planes = features.to_planes(torch.stack([*map(torch.from_numpy, maps.planes())]).to(device))
-        if soft and layers[0].surface.clean:
-            planes = features.without_mottle(planes)
+        if layers[0].surface.clean:
+            planes = features.cleaned(planes)
+        self.unblurred = planes if layers[0].surface.clean else None
         self.given = features.features(planes, soft=soft)
         if layers[0].surface.directional:
             features.comb(self.given.inputs[-2:])
         self.gains = torch.stack([self._gain(layer) for layer in layers])[:, OUTPUT_CHANNELS]
         swatches = torch.tensor([layer.swatch for layer in layers], device=device)
         self.styles = network.styles(swatches, soft=soft)
-        self.shares = None
-        if len(layers) > 1:
-            shares = (torch.from_numpy(resize(layer.share, *maps.size)) for layer in layers)
-            self.shares = torch.stack(list(shares)).to(device)
+
+        def stacked(planes: list[Map]) -> Tensor:
+            return torch.stack([torch.from_numpy(resize(x, *maps.size)) for x in planes]).to(device)
+
+        self.grains = stacked([layer.region.grain for layer in layers])
+        self.shares = stacked([layer.region.share for layer in layers]) if layers[1:] else None
         self.noise = []
         for level, (channels, most) in enumerate(zip(NOISE, NOISE_SIDES, strict=True)):
             shape = (*(min(side << level, most) for side in planes.shape[1:]), channels)
@@ -119,11 +123,14 @@ class Pass:
         tile = features.enlarge(_window(self.given.base, columns, rows, 2), FACTOR)
         drawn = self._drawn(columns, rows)
         inside = drawn[:, :-1, :-1]
-        tile[COLOUR] = features.to_colour(tile[COLOUR].add_(inside[:RELIEF]))
+        tile[COLOUR] += inside[:RELIEF]
         _tilt(tile[NORMAL_XY], slopes(drawn[RELIEF]))
         pairs = drawn[RELIEF, 1:] + drawn[RELIEF, :-1]
         tile[HEIGHT].add_(pairs[:, 1:] + pairs[:, :-1], alpha=self.height_per_relief / 4)
         tile[ROUGHNESS:] += inside[RELIEF + 1 :]
+        if self.unblurred is not None:
+            _stop_ringing(tile, _window(self.unblurred, columns, rows, 2))
+        tile[COLOUR] = features.to_colour(tile[COLOUR])
         tile.clamp_(0, 1)
         pooled = [FACTOR // factor for factor in reversed(self.factors)]
         return (tile if pooled == [1, 1] else avg_pool2d(tile, pooled)).cpu()
@@ -146,11 +153,10 @@ class Pass:
         if not self.gains.any():
             return drawn
         noise = [self._noise(level, columns, rows) for level in range(len(NOISE))]
-        gains, shares = self.gains[0, :, None, None], None
+        gains = torch.tensordot(self.gains.T, _window(self.grains, columns, rows, 2), dims=1)
+        gains, shares = inside(interpolate(gains[None], scale_factor=FACTOR), 2), None
         if self.shares is not None:
             shares = _window(self.shares, columns, rows, REACH)[None]
-            gains = torch.tensordot(self.gains.T, shares[0], dims=1)[None]
-            gains = inside(interpolate(gains[near], scale_factor=FACTOR), 2)
             shares = shares.to(network.dtype, memory_format=torch.channels_last)
         grain = network(inputs, hidden, noise, self.styles, shares, REACH - FINE_REACH)
         return drawn.addcmul_(inside(grain, FINE_REACH), gains)
@@ -172,6 +178,16 @@ def _tilt(normals: Tensor, by: tuple[Tensor, Tensor]) -> None:
     y += by[1]
     growth = torch.addcmul(x * x, y, y).sub_(before).clamp_(min=0)
     normals.mul_(growth.mul_(4).add_(1).rsqrt_()).add_(0.5)
+
+
+def _stop_ringing(tile: Tensor, given: Tensor) -> None:
+    """Keep each pixel within the range of the input's around it. Grain would hide a halo."""
+    low, high = (
+        interpolate(bound[None], scale_factor=FACTOR, mode="bilinear")
+        for bound in features.local_range(given, 3)
+    )
+    inside = (0, ..., slice(FACTOR, -FACTOR), slice(FACTOR, -FACTOR))
+    tile.clamp_(low[inside], high[inside])
 
 
 def _window(planes: Tensor, columns: range, rows: range, rim: int) -> Tensor:
