@@ -60,7 +60,7 @@ def joints(channels: Map) -> Map | None:
 
 
 def patches(channels: Map, colour: Map) -> Map | None:
-    """1 where the material is more of `colour` than elsewhere, if it is. Both are as in `traits`."""
+    """1 where the material is more of `colour` than elsewhere, if it is. Lab is as in `traits`."""
     way = colour - np.array([50, 0, 0]) / LAB_UNITS  # From mid-grey.
     amount = blur(_lab(channels), 0.004) @ (way / (np.linalg.norm(way) + 1e-6))
     bare = _split(amount)

@@ -147,7 +147,10 @@ class Pass:
             return x[0, :, first : 1 - first, first : 1 - first]
 
         near = (..., slice(REACH - 2, 2 - REACH), slice(REACH - 2, 2 - REACH))
-        crisp = inside(network.sharpener.draw(hidden[near], soft=self.soft), 2)
+        crisp = network.sharpener.draw(hidden[near], soft=self.soft)
+        if self.unblurred is not None:  # With no grain over it, a ripple on the input's grid shows.
+            crisp = avg_pool2d(avg_pool2d(crisp, FACTOR, 1, FACTOR // 2), 2, 1)
+        crisp = inside(crisp, 2)
         drawn = crisp.new_empty(crisp.shape, dtype=torch.float32)
         torch.mul(crisp, self.given.contrast[OUTPUT_CHANNELS, None, None], out=drawn)
         if not self.gains.any():
