@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from benchmarks.lpips import Lpips, gram_distance
-from matsmith import Engine, Material
+from matsmith import Engine, Material, Recipe
 from matsmith.evaluation.spectra import spectrum_gap
 from matsmith.maps import preview
 from matsmith.maps.channels import COLOUR, NORMAL_XY
@@ -67,8 +67,8 @@ def enlarged(method: str, engine: Engine, draft: Map, real: Map, caption: str) -
     if method.startswith("Lanczos"):
         smooth = lanczos(draft, len(real))
         return with_matched_noise(smooth, real, len(draft)) if "noise" in method else smooth
-    maps = Material.from_channels(draft)
-    return engine.refine(maps, len(real), prompt=caption, refiner=method).channels()
+    maps = Material.from_channels(draft, Recipe(caption, model=engine.checkpoint.model))
+    return engine.refine(maps, len(real), refiner=method).channels()
 
 
 def judge(lpips: Lpips, real: Map) -> Callable[[Map, int], list[float]]:

@@ -26,6 +26,8 @@ class Surface:
     """Whether it lies in patches on another, as moss does."""
     directional: bool = False
     """Whether its grain always runs some way, as wood's does."""
+    grain: float = 1.0
+    """How much of its swatches' grain it has."""
     clean: bool = False
     """Whether it has only edges, and no grain."""
 

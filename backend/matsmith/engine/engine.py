@@ -172,7 +172,8 @@ class Engine:
         results = self.networks.finite(lambda: operation.run(job))
         for seed, channels in zip(seeds, results, strict=True):
             variant = replace(recipe, seed=seed)
-            draft = Material.from_channels(resize(channels, width, height), variant)
+            drafted = replace(variant, detail=None, refiner=None, surface=None, grain=None)
+            draft = Material.from_channels(resize(channels, width, height), drafted)
             yield self._bake(draft.as_stored(), variant) if large else draft
 
     def _bake(self, draft: TextureSet, recipe: Recipe) -> Material:

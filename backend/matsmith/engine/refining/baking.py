@@ -90,7 +90,7 @@ class Baker:
 
     def _brief(self, draft: TextureSet, recipe: Recipe, *, diffused: bool) -> Brief:
         assert recipe.size and recipe.grain is not None
-        soft = is_soft(draft)
+        soft = _is_decoded(draft) or is_soft(draft)
         # A soft draft's finest octave is drawn anew, so it holds the bake at half its size.
         width, height = draft.size
         held = enlarging.resized(draft, (width // 2, height // 2)) if soft else draft
@@ -118,6 +118,10 @@ class Baker:
         picture = None if text else draft.picture()
         condition = self.networks.conditioner.positive(recipe.prompt, picture)
         return DiffusionRefiner(self.networks, condition, self.drafter.spare_channels(text=text))
+
+
+def _is_decoded(maps: TextureSet) -> bool:
+    return bool(maps.model and maps.recipe and maps.recipe.detail is None)
 
 
 def _diffused_size(draft: Size, recipe: Recipe) -> Size | None:

@@ -63,8 +63,10 @@ class DetailRefiner:
         for number, size in enumerate(sizes):
             report(Progress("Adding detail", done, total))
             soft = brief.soft and number == 0
-            layers = [self._layer(region, brief.grain, maps.size, soft) for region in brief.regions]
-            drawing = Pass(self.network, maps, layers, size, brief.depth, generator, soft=soft)
+            layers = [self._layer(region, brief.grain, maps.size) for region in brief.regions]
+            drawing = Pass(
+                self.network, self._scales, maps, layers, size, brief.depth, generator, soft=soft
+            )
             if window and size == brief.size:
                 return drawing.middle(window)
             tiles = list(itertools.product(*map(_spans, maps.size)))
@@ -94,12 +96,11 @@ class DetailRefiner:
         pixels = sum(map(math.prod, [start, *pass_sizes(start, size)[:-1]]))
         return (time.perf_counter() - began) * pixels / TILE**2
 
-    def _layer(self, region: Region, grain: float, size: Size, soft: bool) -> Layer:
+    def _layer(self, region: Region, grain: float, size: Size) -> Layer:
         surface = self.catalogue.surfaces[region.surface]
         swatch = surface.coarse if max(size) <= MAX_COARSE_SIDE else surface.fine
         number = self.network.config.swatches.index(swatch)
-        contrast, amount = self._scales[number, int(soft)]
-        return Layer(number, region, contrast, amount * grain, surface)
+        return Layer(number, region, 0 if surface.clean else grain * surface.grain, surface)
 
 
 def pass_sizes(start: Size, size: Size) -> list[Size]:

@@ -25,6 +25,7 @@ FAINT = (0.006, 0.004, 0.004, 0.004, 0.004, 0.004, 0.005, 0.01)
 DRAWN = [0, 1, 2, 3, 4, 6, 7]
 INPUTS = 10
 SURE_FLOW = 1.6  # Of at most 2.
+HATCHING = 0.012  # What an autoencoder leaves in flat normals, and a network would sharpen.
 MOTTLE, EDGE, MOTTLE_BLUR = 0.03, 0.06, 2.0
 SOFT_SHARE = 0.85  # Of the next octave's RMS.
 
@@ -110,13 +111,19 @@ def _cubic(d: float) -> float:
     return (1.5 * d - 2.5) * d * d + 1 if d < 1 else ((2.5 - 0.5 * d) * d - 4) * d + 2
 
 
-def cleaned(planes: Tensor) -> Tensor:
-    """Smooths what is fainter than `MOTTLE`, and steepens each `EDGE` with no overshoot."""
+def without_mottle(planes: Tensor, faint: float) -> tuple[Tensor, Tensor]:
+    """Smooths what varies by less than `faint`. Also returns the local variance."""
     mean = blur(planes, MOTTLE_BLUR)
     variance = blur((planes - mean).square_(), MOTTLE_BLUR)
-    gain = variance / (variance + MOTTLE**2)
-    gain[:HEIGHT] *= 1 + (variance / (variance + EDGE**2))[:HEIGHT]
-    return torch.lerp(mean, planes, gain).clamp_(*local_range(pad(planes, (2,) * 4, "circular"), 5))
+    return torch.lerp(mean, planes, variance / (variance + faint**2)), variance
+
+
+def cleaned(planes: Tensor) -> Tensor:
+    """Without mottle, and with each `EDGE` steepened as far as it can be with no overshoot."""
+    smooth, variance = without_mottle(planes, MOTTLE)
+    steeper = (smooth - blur(smooth, MOTTLE_BLUR)) * variance / (variance + EDGE**2)
+    smooth[:HEIGHT] += steeper[:HEIGHT]
+    return smooth.clamp_(*local_range(pad(planes, (2,) * 4, "circular"), 5))
 
 
 def local_range(planes: Tensor, side: int) -> tuple[Tensor, Tensor]:

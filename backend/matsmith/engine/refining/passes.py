@@ -13,6 +13,7 @@ from torch.nn.functional import avg_pool2d, interpolate
 from matsmith.contract.recipe import Size
 from matsmith.contract.surfaces import Surface
 from matsmith.engine.refining import features
+from matsmith.engine.refining.amounts import grain_amount
 from matsmith.engine.refining.choosing import Region
 from matsmith.engine.refining.network import (
     FACTOR,
@@ -30,9 +31,6 @@ from matsmith.maps.texture_set import TextureSet
 
 # Noise is read from tables, whose prime sides keep its three scales from repeating together.
 NOISE_SIDES = (1021, 1019, 1013)
-# How closely each channel's grain follows the draft's contrast, and not the swatch's.
-FOLLOWING = (0.5, 1.0, 1.0, 0.5, 0.5, 0.0, 0.5, 1.0)
-MAX_GAIN = (1.5, 1.0, 1.0, 1.5, 1.5, 1.0, 1.0, 1.0)
 OUTPUT_CHANNELS = [0, 1, 2, 3, 6, 7]  # Whose scale each of the network's outputs has.
 MIN_DEPTH = 0.003  # A flatter height map says too little of its own scale.
 
@@ -43,8 +41,7 @@ class Layer:
 
     swatch: int
     region: Region
-    contrast: Tensor
-    amount: Tensor
+    grain: float
     surface: Surface
 
 
@@ -52,6 +49,7 @@ class Pass:
     def __init__(
         self,
         network: DetailNetwork,
+        scales: Tensor,
         maps: TextureSet,
         layers: list[Layer],
         size: Size,
@@ -70,11 +68,16 @@ class Pass:
         planes = features.to_planes(torch.stack([*map(torch.from_numpy, maps.planes())]).to(device))
         if layers[0].surface.clean:
             planes = features.cleaned(planes)
+        elif soft:
+            planes[NORMAL_XY] = features.without_mottle(planes[NORMAL_XY], features.HATCHING)[0]
         self.unblurred = planes if layers[0].surface.clean else None
         self.given = features.features(planes, soft=soft)
         if layers[0].surface.directional:
             features.comb(self.given.inputs[-2:])
-        self.gains = torch.stack([self._gain(layer) for layer in layers])[:, OUTPUT_CHANNELS]
+        contrast, scales = self.given.contrast, scales[:, int(soft)]
+        self.gains = torch.stack(
+            [grain_amount(contrast, scales, each.swatch) * each.grain for each in layers]
+        )[:, OUTPUT_CHANNELS]
         swatches = torch.tensor([layer.swatch for layer in layers], device=device)
         self.styles = network.styles(swatches, soft=soft)
 
@@ -111,12 +114,6 @@ class Pass:
         for plane, drawn in zip(result.planes(), tile, strict=True):
             plane[:] = drawn
         return result
-
-    def _gain(self, layer: Layer) -> Tensor:
-        """A draft with more contrast than the swatch gets more grain, and a plainer one less."""
-        ratio = self.given.contrast / (layer.contrast + 1e-4)
-        gain = (ratio ** ratio.new_tensor(FOLLOWING)).minimum(ratio.new_tensor(MAX_GAIN))
-        return layer.amount * gain * (not layer.surface.clean)
 
     def _tile(self, columns: range, rows: range) -> Tensor:
         """Its eight channels, on the CPU."""

@@ -114,8 +114,10 @@ def _odds(surfaces: dict[str, Surface], names: list[str]) -> Tensor:
 
 
 def _inherit(network: DetailNetwork) -> None:
-    """All that is not about one swatch, so that a few new scans need few steps."""
-    bundled = Checkpoint(str(BUNDLED_FOLDER)).load(DetailNetwork, Part.DETAIL).state_dict()
-    network.load_state_dict(
-        {k: v for k, v in bundled.items() if k not in OWN_WEIGHTS}, strict=False
-    )
+    """All that is not about another swatch, so that a few new scans need few steps."""
+    bundled = Checkpoint(str(BUNDLED_FOLDER)).load(DetailNetwork, Part.DETAIL)
+    shared = {name: x for name, x in bundled.state_dict().items() if name not in OWN_WEIGHTS}
+    network.load_state_dict(shared, strict=False)
+    known = dict(zip(bundled.config.swatches, bundled.swatch.weight, strict=True))
+    for name, style in zip(network.config.swatches, network.swatch.weight.detach(), strict=True):
+        style.copy_(known.get(name, style))
