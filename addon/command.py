@@ -59,8 +59,8 @@ def _make(options: argparse.Namespace) -> None:
         bpy.data.batch_remove([*bpy.data.objects, *bpy.data.materials])
         materials = library.add_all(options.library)
         for material in materials:
-            if sets.record_of((variant := sets.active(material)).draft).recipe:
-                requests.recall(material, variant)
+            if sets.record_of((variant := sets.active(material.matsmith)).draft).recipe:
+                requests.recall(material.matsmith, variant)
         print(f"{len(materials)} assets")
         _save(options.out)
         return

@@ -13,6 +13,8 @@ RELATIVE_PATH_OPTIONS = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (
 AFTER_READING = [
     name for name in ("load_post", "blend_import_post") if hasattr(bpy.app.handlers, name)
 ]
+# Before that, the Normal node of geometry nodes knows nothing of custom normals.
+NODES_READ_CUSTOM_NORMALS = bpy.app.version >= (4, 5)
 
 
 def enable_nodes(owner: Any) -> None:
@@ -50,6 +52,14 @@ def shade_from_undisplaced(normal_map: bpy.types.Node) -> None:
 def scene_to_srgb_primaries() -> np.ndarray:
     """The identity in Blender's own config, and not under ACES."""
     return np.array([Color(axis).from_scene_linear_to_rec709_linear() for axis in np.eye(3)]).T
+
+
+def is_adaptive(obj: bpy.types.Object) -> bool:
+    """Cycles subdivides it as it renders, so long as no other modifier comes last."""
+    if not obj.modifiers or (last := obj.modifiers[-1]).type != "SUBSURF":
+        return False
+    owner = last if bpy.app.version >= (5, 0) else getattr(obj, "cycles", None)
+    return bool(getattr(owner, "use_adaptive_subdivision", False))
 
 
 def set_modifier_inputs(modifier: bpy.types.Modifier, values: dict[str, object]) -> None:

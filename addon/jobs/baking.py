@@ -14,6 +14,7 @@ from matsmith.contract.request import MapFiles, Request, Result
 
 from ..material import sources
 from ..material.target import Target
+from ..material.tree import Layer
 from . import installation
 from .queue import Job, queue
 from .timing import submit
@@ -41,11 +42,11 @@ class BakeOptions:
         return self.location, self.refiner, self.size
 
 
-def bake(material: bpy.types.Material, options: BakeOptions, *, ask_if_slow: bool) -> Job:
+def bake(layer: Layer, options: BakeOptions, *, ask_if_slow: bool) -> Job:
     if options.external and not bpy.data.filepath:
         raise InputError("Save the .blend first, so that the maps can go beside it.")
-    target, picked = Target(material.session_uid), sources.pick_of(material)
-    source = sources.Source.of(material)
+    target, picked = Target.of(layer), sources.pick_of(layer)
+    source = sources.Source.of(layer)
 
     def apply_result(reply: Message) -> str:
         maps = Result.from_message(reply).maps

@@ -10,6 +10,7 @@ from matsmith.contract.messages import JobKind, Message
 
 from ..material import sets, shown
 from ..material.target import Target
+from ..material.tree import Layer
 from . import baking
 from .queue import Job, Notice, queue
 from .timing import redraw, submit
@@ -34,20 +35,20 @@ class Crop:
 _crops: dict[int, Crop] = {}
 
 
-def of(material: bpy.types.Material) -> Crop:
-    crop, variant = _crops.get(material.session_uid), material.matsmith.active
+def of(layer: Layer) -> Crop:
+    crop, variant = _crops.get(layer.id_data.session_uid), layer.active
     if crop is None or crop.variant != variant:
         _crops.clear()
-        crop = _crops[material.session_uid] = Crop(variant)
+        crop = _crops[layer.id_data.session_uid] = Crop(variant)
     return crop
 
 
-def is_current(material: bpy.types.Material, options: baking.BakeOptions) -> bool:
-    return of(material).made == _key(material, options)
+def is_current(layer: Layer, options: baking.BakeOptions) -> bool:
+    return of(layer).made == _key(layer, options)
 
 
-def make(material: bpy.types.Material, options: baking.BakeOptions) -> Job:
-    crop, key = of(material), _key(material, options)
+def make(layer: Layer, options: baking.BakeOptions) -> Job:
+    crop, key = of(layer), _key(layer, options)
     crop.asked = key
 
     def apply_result(reply: Message) -> None:
@@ -55,29 +56,29 @@ def make(material: bpy.types.Material, options: baking.BakeOptions) -> Job:
             crop.pixels, crop.size = reply.attachments["crop"], tuple(reply.body["size"])
             crop.surfaces, crop.made = tuple(reply.body["surfaces"]), key
 
-    maps = shown.source_of(material).read()
+    maps = shown.source_of(layer).read()
     message = baking.message_for(JobKind.CROP, maps, options, side=SIDE)
-    return submit(Job(message, Target(material.session_uid), apply_result))
+    return submit(Job(message, Target.of(layer), apply_result))
 
 
-def follow(material: bpy.types.Material, options: baking.BakeOptions) -> None:
+def follow(layer: Layer, options: baking.BakeOptions) -> None:
     """For the panel, as it draws. It starts no worker, and asks once for each set of options."""
-    crop, key = of(material), _key(material, options)
+    crop, key = of(layer), _key(layer, options)
     if queue.client and not queue.jobs and crop.asked != key:
         crop.asked = key
-        bpy.app.timers.register(partial(_make_later, Target(material.session_uid), options))
+        bpy.app.timers.register(partial(_make_later, Target.of(layer), options))
 
 
 def _make_later(target: Target, options: baking.BakeOptions) -> None:
     """Reading the maps can add an image for a moment, which is not allowed while drawing."""
-    if sets.active(material := target.find()):
+    if sets.active(layer := target.find()):
         try:
-            make(material, options)
+            make(layer, options)
         except InputError as error:
             queue.notices.append(Notice(target, str(error), is_error=True))
             redraw()
 
 
-def _key(material: bpy.types.Material, options: baking.BakeOptions) -> object:
+def _key(layer: Layer, options: baking.BakeOptions) -> object:
     drawn = options.size, options.surface, options.grain, options.location
-    return material.matsmith.fitted_to, *drawn
+    return layer.fitted_to, *drawn

@@ -14,15 +14,19 @@ from matsmith.contract.request import pack
 
 from ..material import adjusting, assets, shown
 from ..material.target import Target
+from ..material.tree import Layer
 from .queue import Job
 from .timing import submit
 
 
-def export(material: bpy.types.Material, preset: str, folder: str, *, overwrite: bool) -> Job:
+def export(layer: Layer, preset: str, folder: str, *, overwrite: bool) -> Job:
     if not folder.strip() or (folder.startswith("//") and not bpy.data.filepath):
         raise InputError("Choose a folder to export to, or save the .blend first.")
+    material = layer.id_data
     others = (other.name_full for other in bpy.data.materials if other != material)
-    name = distinct_name(material.name_full, others)
+    name = distinct_name(material.name_full, others) + f"_{layer.name}".replace(" ", "") * bool(
+        layer.name
+    )
     own = Path(bpy.path.abspath(folder), f"{name}_{preset}")  # Presets share file names.
     check_free(own, [f"{name}_{preset}.txt"], overwrite=overwrite)
 
@@ -31,24 +35,22 @@ def export(material: bpy.types.Material, preset: str, folder: str, *, overwrite:
         lost = ", ".join(reply.body["left_behind"])
         return f"Exported to {own.name}. " + (f"Not in the files: {lost}." if lost else "")
 
-    more = {"preset": preset, "name": name, "left_behind": adjusting.left_behind(material)}
-    message = _message(JobKind.EXPORT, material, shown.maps_of(material), more)
-    return submit(Job(message, Target(material.session_uid), apply_result))
+    more = {"preset": preset, "name": name, "left_behind": adjusting.left_behind(layer)}
+    message = _message(JobKind.EXPORT, layer, shown.maps_of(layer), more)
+    return submit(Job(message, Target.of(layer), apply_result))
 
 
 def mark_asset(material: bpy.types.Material) -> Job:
     target = Target(material.session_uid)
 
     def apply_result(reply: Message) -> None:
-        assets.mark(target.resolve(), reply.attachments["preview"])
+        assets.mark(target.resolve().id_data, reply.attachments["preview"])
 
-    message = _message(JobKind.PREVIEW, material, shown.source_of(material), {})
+    message = _message(JobKind.PREVIEW, material.matsmith, shown.source_of(material.matsmith), {})
     return submit(Job(message, target, apply_result, "Mark as Asset"))
 
 
-def _message(
-    kind: JobKind, material: bpy.types.Material, maps: shown.Shown, more: dict[str, Any]
-) -> Message:
-    adjusting.refit(material)
-    adjustments = asdict(adjusting.adjustments_of(material))
+def _message(kind: JobKind, layer: Layer, maps: shown.Shown, more: dict[str, Any]) -> Message:
+    adjusting.refit(layer)
+    adjustments = asdict(adjusting.adjustments_of(layer))
     return pack(kind, {"maps": maps.read()}, adjustments=adjustments, **more)

@@ -8,28 +8,24 @@ import zlib
 
 import bpy
 import numpy as np
+from mathutils import Color
 
 from matsmith.contract import limits
 from matsmith.contract.adjustments import Adjustments, Level, Tint, levels
-from matsmith.contract.record import Record
+from matsmith.contract.record import Colour, Record
 
 from .. import versions
-from . import shown, wiring
+from . import coverage, mapping, samples, shown, upgrading, wiring
 from .nodes import shading
-from .tree import Tree, find, is_ours
+from .tree import Layer, Tree, find, is_ours
 
 VARIATION_TILES = 1.7
-FITTED_MIDLEVEL = "matsmith_midlevel"
+FITTED_MIDLEVEL, FITTED_COLOUR = "matsmith_midlevel", "matsmith_colour"
 
 
-def value(material: bpy.types.Material, role: str, socket: str, default: float = 0) -> float:
-    node = find(material, role)
-    return node.inputs[socket].default_value if node and socket in node.inputs else default
-
-
-def adjustments_of(material: bpy.types.Material) -> Adjustments:
+def adjustments_of(layer: Layer) -> Adjustments:
     """In metres and linear sRGB, whatever the scene's units and working colour space."""
-    settings, metres = material.matsmith, bpy.context.scene.unit_settings.scale_length
+    settings, metres = layer, bpy.context.scene.unit_settings.scale_length
     red, green, blue = (min(max(channel, 0.0), 1.0) for channel in settings.mean_colour)
     return Adjustments(
         (red, green, blue) if settings.use_colour else None,
@@ -38,12 +34,18 @@ def adjustments_of(material: bpy.types.Material) -> Adjustments:
         min(max(settings.normal_strength, 0.0), limits.MAX_NORMAL_STRENGTH),
         min(max(settings.tile_size * metres, limits.MIN_LENGTH), limits.MAX_LENGTH),
         math.remainder(math.degrees(settings.rotation), 360),
-        min(abs(settings.depth) * metres, limits.MAX_LENGTH),
+        min(
+            abs(settings.fitted_depth if settings.name else settings.depth) * metres,
+            limits.MAX_LENGTH,
+        ),
     )
 
 
 def apply_levels(tree: Tree, record: Record) -> None:
-    numbers = levels(adjustments_of(tree.material), record.statistics)
+    layer, adjustments = tree.layer, adjustments_of(tree.layer)
+    numbers = levels(adjustments, record.statistics)
+    if not layer.name:
+        _colour_viewport(tree.material, adjustments.colour or record.statistics.colour)
     if numbers.basecolor == Tint():
         tree.unsplice("basecolor level")
     else:
@@ -54,7 +56,10 @@ def apply_levels(tree: Tree, record: Record) -> None:
             inputs[name].default_value = row
         inputs["Offset"].default_value = np.linalg.solve(to_srgb, numbers.basecolor.offset)
     for role, level in (("roughness", numbers.roughness), ("metallic", numbers.metallic)):
-        if level == Level():
+        if role not in wiring.roles(layer):
+            if socket := wiring.end(layer, wiring.LABELS[role]):
+                socket.default_value = samples.grey(layer, role).mean() * level.scale + level.offset
+        elif level == Level():
             tree.unsplice(f"{role} level")
         else:
             inputs = _splice_level(tree, role, shading.level()).inputs
@@ -65,35 +70,41 @@ def apply_levels(tree: Tree, record: Record) -> None:
 
 
 def _splice_level(tree: Tree, role: str, group: bpy.types.NodeTree) -> bpy.types.Node:
-    """After whichever texture the material shows."""
-    name, texture = f"{role} level", wiring.texture(tree.material, role)
+    """After whichever texture the layer shows."""
+    name, texture = f"{role} level", wiring.texture(tree.layer, role)
     if texture is None or is_ours(texture):
-        return tree.splice(name, group, tree.last(role, f"{role} blend"), hide=True)
-    if (level := find(tree.material, name)) and not level.outputs[0].is_linked:
+        return tree.splice(name, group, wiring.source(tree, role), hide=True)
+    if (level := find(tree.layer, name)) and not level.outputs[0].is_linked:
         tree.unsplice(name)  # The artist's node has gone round it.
-    return tree.splice(name, group, texture, hide=True)
+    return tree.splice(name, group, texture.outputs["Color"], hide=True)
+
+
+def _colour_viewport(material: bpy.types.Material, colour: Colour) -> None:
+    """So that Solid view shows the material, until the artist chooses a color for that."""
+    node, wanted = find(material, "shader"), Color(colour).from_rec709_linear_to_scene_linear()
+    if node and np.allclose(
+        node.get(FITTED_COLOUR, material.diffuse_color[:3]), material.diffuse_color[:3], atol=1e-5
+    ):
+        material.diffuse_color[:3] = node[FITTED_COLOUR] = tuple(wanted)
 
 
 def vary(tree: Tree, amount: float) -> None:
     if not amount:
         tree.unsplice("variation")
         return
-    after = tree.last("basecolor", "basecolor blend", "basecolor level")
-    inputs = tree.splice("variation", shading.variation(), after).inputs
+    after = wiring.source(tree, "basecolor", "basecolor level")
+    inputs = tree.splice("variation", shading.variation(), after, hide=True).inputs
     inputs["Amount"].default_value = amount
-    inputs["Size"].default_value = tree.material.matsmith.tile_size * VARIATION_TILES
+    inputs["Size"].default_value = tree.layer.tile_size * VARIATION_TILES
 
 
 def fit(tree: Tree) -> None:
     """The numbers that belong to the maps on show."""
-    settings, record = tree.material.matsmith, shown.maps_of(tree.material).record()
-    settings.fitted_to = _inputs(tree.material)
+    settings, record = tree.layer, shown.maps_of(tree.layer).record()
+    settings.fitted_to = _inputs(tree.layer)
     tree.node("placement").inputs["Aspect"].default_value = record.height / record.width
-    node = tree.node("displacement")
-    midlevel, last = node.inputs["Midlevel"], node.get(FITTED_MIDLEVEL)
-    if last is None or math.isclose(midlevel.default_value, last, abs_tol=1e-6):
-        midlevel.default_value = record.midlevel  # Unless the artist has set their own.
-    node[FITTED_MIDLEVEL] = record.midlevel
+    if not settings.name:
+        _fit_midlevel(tree, record)
     fit_depth(tree, record, overrule="displacement" in tree.new)
     apply_levels(tree, record)
     # A control that is off shows what the maps have, so that turning it on changes nothing yet.
@@ -101,23 +112,33 @@ def fit(tree: Tree) -> None:
         settings.mean_colour = record.statistics.colour
     if not settings.use_roughness:
         settings.roughness_low, settings.roughness_high = record.statistics.roughness
+    if not upgrading.is_old(tree.material):
+        mapping.follow(tree.material)
+        coverage.fit(tree.material)
 
 
-def refit(material: bpy.types.Material) -> None:
+def _fit_midlevel(tree: Tree, record: Record) -> None:
+    node = tree.node("displacement")
+    midlevel, last = node.inputs["Midlevel"], node.get(FITTED_MIDLEVEL)
+    if last is None or math.isclose(midlevel.default_value, last, abs_tol=1e-6):
+        midlevel.default_value = record.midlevel  # Unless the artist has set their own.
+    node[FITTED_MIDLEVEL] = record.midlevel
+
+
+def refit(layer: Layer) -> None:
     """After the artist's own changes. Nodes that they have deleted stay deleted."""
-    wiring.match_sides(material)
-    wired = all(find(material, role) for role in ("placement", "displacement", "shader"))
-    if wired and (is_stale(material) or shown.maps_of(material).edited):
-        fit(Tree(material))
+    wired = all(find(layer, role) for role in ("placement", "displacement", "shader"))
+    if wired and (is_stale(layer) or shown.maps_of(layer).edited):
+        fit(Tree(layer))
 
 
-def is_stale(material: bpy.types.Material) -> bool:
+def is_stale(layer: Layer) -> bool:
     """Its images or the working colour space have changed since it was last fitted."""
-    return bool(material.matsmith.fitted_to != _inputs(material))
+    return bool(layer.fitted_to != _inputs(layer))
 
 
-def _inputs(material: bpy.types.Material) -> str:
-    found = shown.maps_of(material).images.values()
+def _inputs(layer: Layer) -> str:
+    found = shown.maps_of(layer).images.values()
     primaries = versions.scene_to_srgb_primaries().round(3) + 0.0
     facts = [
         (i.name, i.colorspace_settings.name, i.is_dirty, i.packed_file and i.packed_file.size)
@@ -126,32 +147,36 @@ def _inputs(material: bpy.types.Material) -> str:
     return f"{zlib.crc32(repr((facts, primaries.tolist())).encode()):08x}"
 
 
-def has_own_depth(material: bpy.types.Material) -> bool:
-    settings = material.matsmith
+def has_own_depth(layer: Layer) -> bool:
+    settings = layer
     return not math.isclose(settings.depth, settings.fitted_depth, rel_tol=1e-5, abs_tol=1e-9)
 
 
 def fit_depth(tree: Tree, record: Record, *, overrule: bool = False) -> None:
     """The depth follows the maps and the tile size, until the artist sets their own."""
-    settings = tree.material.matsmith
-    follows = overrule or not has_own_depth(tree.material)
+    settings = tree.layer
+    follows = overrule or not has_own_depth(tree.material.matsmith)
     settings.fitted_depth = record.depth * settings.tile_size
-    if follows:
+    if follows and not settings.name:  # The others' heights are scaled to the base's.
         tree.node("displacement").inputs["Scale"].default_value = settings.fitted_depth
 
 
-def left_behind(material: bpy.types.Material) -> list[str]:
-    """What this material has that no export can carry."""
-    settings, mapping = material.matsmith, find(material, "mapping")
-    own = (n for n in material.node_tree.nodes if not is_ours(n))
-    moved = mapping and any(
-        tuple(mapping.inputs[name].default_value) != (plain,) * 3
+def left_behind(layer: Layer) -> list[str]:
+    """What the material has that an export of this layer cannot carry."""
+    material, node = layer.id_data, find(layer, "mapping")
+    base, own = material.matsmith, (n for n in material.node_tree.nodes if not is_ours(n))
+    moved = node and any(
+        tuple(node.inputs[name].default_value) != (plain,) * 3
         for name, plain in (("Location", 0), ("Rotation", 0), ("Scale", 1))
     )
     features = {
-        "the large-scale variation": settings.variation,
-        "the offset for each object": settings.object_offset,
-        "the box mapping": wiring.is_boxed(material),
+        "the other layers": base.layers,
+        "the wetness": base.wetness,
+        "Hide Repeat": base.hide_repeat,
+        "the large-scale variation": layer.variation,
+        "the offset": any(base.offset),
+        "the offset for each object": layer.object_offset,
+        "the box mapping": mapping.is_projected(material),
         "the Mapping node's transform": moved,
         "your own nodes": any(link.is_linked for node in own for link in node.outputs),
     }

@@ -8,6 +8,7 @@ import bpy
 
 from . import images, migration, sets
 from .target import is_linked
+from .tree import layers_of
 
 
 def copy_for(obj: bpy.types.Object) -> bpy.types.Material:
@@ -16,7 +17,8 @@ def copy_for(obj: bpy.types.Object) -> bpy.types.Material:
     copy = slot.material.copy()
     copy.use_fake_user = bool(copy.matsmith.variants)
     copies: dict[bpy.types.ID, bpy.types.ID] = {}
-    _make_local(_stored_pointers(copy.matsmith), copies)
+    for layer in layers_of(copy):
+        _make_local(_stored_pointers(layer), copies)
     if copy.node_tree:
         _make_local(_node_pointers(copy.node_tree), copies)
     migration.migrate(copy.matsmith)

@@ -25,6 +25,6 @@ def _add(stem: str) -> bpy.types.Material:
     record = Record.from_json(Path(f"{stem}.json").read_bytes())
     maps = MapFiles(record, files | {"thumbnail": preview})
     material = bpy.data.materials.new(Path(stem).name.replace("_", " "))
-    variants.pick(material, variants.add(material, maps))
+    variants.pick(material.matsmith, variants.add(material.matsmith, maps))
     assets.mark(material, preview)
     return material

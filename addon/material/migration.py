@@ -1,4 +1,4 @@
-"""Brings what Matsmith 0.1 stored in a .blend up to date. No other code knows that layout."""
+"""Brings what Matsmith 0.1 stored in a .blend up to date. Only this and `upgrading` know it."""
 
 import json
 import re
@@ -12,20 +12,22 @@ from mathutils import Color
 from matsmith.contract.errors import InputError
 
 from .. import paths, versions
-from . import adjusting, images, photos, pixels, sets, variants
-from .tree import find
+from . import adjusting, images, photos, pixels, sets, upgrading, variants
+from .tree import find, layers_of
 
 PNG_METADATA = re.compile(rb"eXIf|tEXt|iTXt|zTXt")
 
 
 def all_settings() -> Iterator[Any]:
     owners = (*bpy.data.materials, *bpy.data.scenes)
-    return (owner.matsmith for owner in owners if not owner.library)
+    return (layer for owner in owners if not owner.library for layer in layers_of(owner))
 
 
 def migrate(settings: Any) -> None:
     """Each old property is removed as it is read, so a second call finds nothing to do."""
     old = versions.stored_properties(settings)
+    if settings.variants:
+        upgrading.note_mapping(settings.id_data)
     for name in ("custom_model", "folder"):
         if name in old:
             setattr(settings, name, old.pop(name))
@@ -49,9 +51,7 @@ def migrate(settings: Any) -> None:
             _migrate_images(variant)
         for variant in stale:
             _migrate_variant(variant)
-        if (variant := sets.active(settings.id_data)) and (
-            node := find(settings.id_data, "displacement")
-        ):
+        if (variant := sets.active(settings)) and (node := find(settings.id_data, "displacement")):
             node[adjusting.FITTED_MIDLEVEL] = json.loads(sets.chosen(variant).record)["midlevel"]
 
 

@@ -59,13 +59,13 @@ def _forget_file(*_: object) -> None:
 
 
 def _images_in_use() -> Iterator[bpy.types.Image]:
-    for material in bpy.data.materials:
-        if not material.library and sets.active(material):
-            found = [i for variant in material.matsmith.variants for i in sets.all_images(variant)]
-            found += wiring.all_images(material)
+    for layer in migration.all_settings():
+        if sets.active(layer):
+            found = [i for variant in layer.variants for i in sets.all_images(variant)]
+            found += wiring.all_images(layer)
             if any(image.is_dirty for image in found):
                 with suppress(InputError):  # A record from a newer Matsmith must not cost paint.
-                    adjusting.refit(material)
+                    adjusting.refit(layer)
             yield from (image for image in found if not image.library)
 
 

@@ -11,6 +11,7 @@ from matsmith.contract.record import MAPS, Record
 from matsmith.contract.request import MapFiles
 
 from . import images
+from .tree import Layer
 
 PARTS = (*MAPS, "thumbnail")
 SETS = ("draft", "bake", "parent")
@@ -18,12 +19,12 @@ SETS = ("draft", "bake", "parent")
 Images = dict[str, bpy.types.Image]
 
 
-def by_key(material: bpy.types.Material, key: str) -> Any:
-    return material.matsmith.variants.get(key)
+def by_key(layer: Layer, key: str) -> Any:
+    return layer.variants.get(key)
 
 
-def active(material: bpy.types.Material | None) -> Any:
-    return by_key(material, material.matsmith.active) if material else None
+def active(layer: Layer | None) -> Any:
+    return by_key(layer, layer.active) if layer else None
 
 
 def chosen(variant: Any) -> Any:

@@ -1,5 +1,6 @@
 """The maps that a material shows, painted or swapped. All that uses its pixels starts here."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,11 +13,13 @@ from matsmith.contract.record import MAPS, Record, Statistics
 from matsmith.contract.request import MapFiles
 
 from . import images, pixels, sets, wiring
+from .tree import Layer
 
 SAMPLED_SIDE = 512
 
 # Dragging a slider asks for the same figures many times a second.
 _figures: dict[tuple[int, str], tuple[object, tuple[float, ...]]] = {}
+_reloads: Counter[int] = Counter()
 
 
 @dataclass(frozen=True)
@@ -76,15 +79,18 @@ class Shown:
         return MapFiles(self.record(), files, tuple(edited))
 
 
-def maps_of(material: bpy.types.Material) -> Shown:
-    nodes = {role: wiring.texture(material, role) for role in MAPS}
+def maps_of(layer: Layer) -> Shown:
+    nodes = {role: wiring.texture(layer, role) for role in MAPS}
     found = {role: node.image for role, node in nodes.items() if node and node.image}
-    return Shown(found, sets.chosen(sets.active(material)))
+    stored = sets.chosen(sets.active(layer))
+    if "metallic" not in wiring.roles(layer):
+        found = sets.images_of(stored, ("metallic",)) | found
+    return Shown({role: found[role] for role in MAPS if role in found}, stored)
 
 
-def source_of(material: bpy.types.Material) -> Shown:
+def source_of(layer: Layer) -> Shown:
     """The same maps at their smallest: a bake that holds nothing new stands for its draft."""
-    shown, variant = maps_of(material), sets.active(material)
+    shown, variant = maps_of(layer), sets.active(layer)
     draft = sets.images_of(variant.draft)
     untouched = shown.stored == variant.bake and len(shown.images) == len(MAPS) and not shown.edited
     if untouched and variant.bake.source == images.signature(draft):
@@ -96,6 +102,11 @@ def forget(image: bpy.types.Image) -> None:
     """Reloading changes an image's pixels, and not its file."""
     for role in MAPS:
         _figures.pop((image.session_uid, role), None)
+    _reloads[image.session_uid] += 1
+
+
+def reloads(image: bpy.types.Image) -> int:
+    return _reloads[image.session_uid]
 
 
 def _measure(image: bpy.types.Image, role: str) -> tuple[float, ...]:

@@ -10,14 +10,14 @@ from matsmith.contract.record import MAPS
 from matsmith.contract.request import MapFiles
 
 from . import adjusting, images, sets, shown, variants, wiring
-from .tree import Tree
+from .tree import Layer, Tree
 
 Pick = tuple[str, bool] | None
 
 
-def pick_of(material: bpy.types.Material | None) -> Pick:
+def pick_of(layer: Layer | None) -> Pick:
     """What the artist has chosen to see. A result takes its place only if that has not changed."""
-    variant = sets.active(material)
+    variant = sets.active(layer)
     return (variant.name, variant.shows_bake) if variant else None
 
 
@@ -31,9 +31,9 @@ class Source:
     signature: str
 
     @classmethod
-    def of(cls, material: bpy.types.Material) -> "Source":
-        adjusting.refit(material)
-        found, variant = shown.source_of(material), sets.active(material)
+    def of(cls, layer: Layer) -> "Source":
+        adjusting.refit(layer)
+        found, variant = shown.source_of(layer), sets.active(layer)
         uids = {role: image.session_uid for role, image in found.images.items()}
         signature = images.signature(found.images)
         return cls(found.read(), variant.name, variant.location, uids, signature)
@@ -43,23 +43,21 @@ class Source:
         found = {image.session_uid: image for image in bpy.data.images}
         return {role: found[uid] for role, uid in self.uids.items() if uid in found}
 
-    def keep_swapped(self, material: bpy.types.Material, thumbnail: bytes) -> None:
+    def keep_swapped(self, layer: Layer, thumbnail: bytes) -> None:
         """An image of the artist's own goes into a variant, so that a result can take its node."""
-        if any(i not in variants.held(material, role) for role, i in self.images().items()):
-            self._as_variant(material, thumbnail)
+        if any(i not in variants.held(layer, role) for role, i in self.images().items()):
+            self._as_variant(layer, thumbnail)
 
-    def add_bake(
-        self, material: bpy.types.Material, bake: MapFiles, picked: Pick, *, external: bool
-    ) -> str:
+    def add_bake(self, layer: Layer, bake: MapFiles, picked: Pick, *, external: bool) -> str:
         """Returns what the artist should know about where it went."""
-        on_show = pick_of(material) is None or (
-            pick_of(material) == picked
-            and images.signature(shown.source_of(material).images) == self.signature
+        on_show = pick_of(layer) is None or (
+            pick_of(layer) == picked
+            and images.signature(shown.source_of(layer).images) == self.signature
         )
         files, remarks = dict(bake.files), []
         thumbnail = files.pop("thumbnail")
-        if (variant := self._baking_variant(material)) is None:
-            variant = self._as_variant(material, thumbnail)
+        if (variant := self._baking_variant(layer)) is None:
+            variant = self._as_variant(layer, thumbnail)
             remarks.append("The bake is a new variant, and the maps that it came from stay.")
         name, new = sets.name_for(bake.record, max(bake.record.width, bake.record.height)), None
         if external:
@@ -71,33 +69,33 @@ class Source:
         sets.assign(variant.bake, new or images.pack(name, files), bake.record)
         variant.bake.source = self.signature
         for role, image in old.items():
-            for node in (n for n in wiring.textures(material, role) if n.image == image):
+            for node in (n for n in wiring.textures(layer, role) if n.image == image):
                 node.image = getattr(variant.bake, role)
-        if on_show or variant != sets.active(material):
+        if on_show or variant != sets.active(layer):
             variant.shows_bake = True
         if on_show:
-            variants.pick(material, variant)
+            variants.pick(layer, variant)
         else:
-            adjusting.fit(Tree(material))
+            adjusting.fit(Tree(layer))
             remarks.append("The material has changed meanwhile, so the bake waits on its variant.")
         images.free(old.values())
         return " ".join(remarks)
 
-    def _baking_variant(self, material: bpy.types.Material) -> Any:
+    def _baking_variant(self, layer: Layer) -> Any:
         """One whose draft these maps are, and whose bake holds no edits to lose."""
         if len(found := self.images()) < len(MAPS):
             return None
-        for variant in sorted(material.matsmith.variants, key=lambda v: v.name != self.variant):
+        for variant in sorted(layer.variants, key=lambda v: v.name != self.variant):
             if sets.images_of(variant.draft) == found and not sets.is_edited(variant.bake):
                 return variant
         return None
 
-    def _as_variant(self, material: bpy.types.Material, thumbnail: bytes) -> Any:
-        variant, found = variants.new(material, self.location), self.images()
+    def _as_variant(self, layer: Layer, thumbnail: bytes) -> Any:
+        variant, found = variants.new(layer, self.location), self.images()
         gone = {role: data for role, data in self.maps.files.items() if role not in found}
         found |= images.pack(sets.name_for(self.maps.record), gone | {"thumbnail": thumbnail})
         sets.assign(variant.draft, found, self.maps.record)
-        if origin := sets.by_key(material, self.variant):
+        if origin := sets.by_key(layer, self.variant):
             variant.photo = origin.photo
             sets.share(variant.parent, origin.parent)
         return variant

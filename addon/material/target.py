@@ -7,34 +7,45 @@ import bpy
 
 from matsmith.contract.errors import InputError
 
+from .tree import Layer, active_layer
+
 SURFACE_TYPES = {"MESH", "CURVE", "SURFACE", "FONT", "META"}
 
 
 @dataclass
 class Target:
-    """A material, or an object's slot that was empty. Datablocks are named by `session_uid`."""
+    """A material's layer, or an object's slot that was empty. Datablocks are named by `session_uid`."""
 
     material: int | None
     slot: tuple[int, int] | None = None
+    layer: str = ""
+
+    @classmethod
+    def of(cls, layer: Layer) -> "Target":
+        return cls(layer.id_data.session_uid, layer=layer.name)
 
     @classmethod
     def active(cls, obj: bpy.types.Object) -> "Target":
         if material := obj.active_material:
-            return cls(material.session_uid)
+            return cls.of(active_layer(material))
         return cls(None, (obj.session_uid, obj.active_material_index))
 
     def covers(self, other: "Target") -> bool:
         return self.material == other.material if other.material else self.slot == other.slot
 
-    def find(self) -> bpy.types.Material | None:
-        return _find(bpy.data.materials, self.material)
+    def find(self) -> Layer | None:
+        if (material := _find(bpy.data.materials, self.material)) is None:
+            return None
+        return material.matsmith.layers.get(self.layer) if self.layer else material.matsmith
 
-    def resolve(self, name: str = "") -> bpy.types.Material:
-        """The material, made under `name` if the slot has none of ours yet."""
-        if material := self.find():
-            return material
+    def resolve(self, name: str = "") -> Layer:
+        """Its layer, of a material made under `name` if the slot has none of ours yet."""
+        if layer := self.find():
+            return layer
         if self.slot is None:
-            raise InputError("The material was deleted before its result was ready.")
+            raise InputError(
+                f"The {'layer' if self.layer else 'material'} was deleted before its result was ready."
+            )
         if (obj := _find(bpy.data.objects, self.slot[0])) is None:
             raise InputError("The object was deleted before its material was ready.")
         slots, index = obj.material_slots, self.slot[1]
@@ -44,7 +55,7 @@ class Target:
         else:  # There is no slot, or the artist has filled it meanwhile.
             obj.data.materials.append(material)
         self.material = material.session_uid
-        return material
+        return material.matsmith
 
 
 def is_linked(block: bpy.types.ID) -> bool:

@@ -10,8 +10,8 @@ from matsmith.contract.recipe import Role
 from matsmith.contract.record import MAPS
 from matsmith.contract.request import MapFiles
 
-from . import adjusting, images, mapping, sets, wiring
-from .tree import Tree, find
+from . import adjusting, displacing, images, mapping, sets, upgrading, wiring
+from .tree import Layer, Tree, find, layers_of
 
 HISTORY = 16  # Of variants that are not starred, baked, edited or active.
 
@@ -26,16 +26,16 @@ def describe(variant: Any) -> str:
     return f"{recipe.prompt or 'No prompt'}\n{', '.join(facts)}"
 
 
-def new(material: bpy.types.Material, location: str = "") -> Any:
+def new(layer: Layer, location: str = "") -> Any:
     """An empty one. This moves the others in memory, so references to them go stale."""
-    variant = material.matsmith.variants.add()
+    variant = layer.variants.add()
     variant.name, variant.location = secrets.token_hex(6), location
-    material.use_fake_user = True  # Or saving would drop it, once it is off its object.
+    layer.id_data.use_fake_user = True  # Or saving would drop it, once it is off its object.
     return variant
 
 
-def add(material: bpy.types.Material, draft: MapFiles, location: str = "") -> Any:
-    variant = new(material, location)
+def add(layer: Layer, draft: MapFiles, location: str = "") -> Any:
+    variant = new(layer, location)
     sets.store(variant.draft, draft)
     return variant
 
@@ -43,7 +43,12 @@ def add(material: bpy.types.Material, draft: MapFiles, location: str = "") -> An
 def keep_parent(variant: Any, parent: MapFiles, signature: str) -> None:
     """A copy that later paint does not reach. Variants that were made from it share it."""
     wanted = " ".join(images.checksum(parent.files[role]) for role in MAPS)
-    others = (other.parent for other in variant.id_data.matsmith.variants if other != variant)
+    others = (
+        other.parent
+        for each in layers_of(variant.id_data)
+        for other in each.variants
+        if other != variant
+    )
     twins = (each for each in others if each.source == signature and sets.is_whole(each))
     if twin := next((t for t in twins if images.signature(sets.images_of(t)) == wanted), None):
         sets.share(variant.parent, twin)
@@ -52,59 +57,63 @@ def keep_parent(variant: Any, parent: MapFiles, signature: str) -> None:
         variant.parent.source = signature
 
 
-def restore_parent(material: bpy.types.Material, variant: Any) -> Any:
+def restore_parent(layer: Layer, variant: Any) -> Any:
     """The variant that this one was made from, brought back if it is gone or has changed."""
     wanted = (variant.parent.source, images.signature(sets.images_of(variant.parent)))
-    for other in material.matsmith.variants:
+    for other in layer.variants:
         if images.signature(sets.images_of(other.draft)) in wanted:
             other.shows_bake = False
             return other
-    return add(material, sets.files_of(variant.parent))
+    return add(layer, sets.files_of(variant.parent))
 
 
-def held(material: bpy.types.Material, role: str) -> set[bpy.types.Image]:
+def held(layer: Layer, role: str) -> set[bpy.types.Image]:
     """The images that the variants keep in the file for one map."""
-    stored = (getattr(each, name) for each in material.matsmith.variants for name in sets.SETS)
+    stored = (getattr(each, name) for each in layer.variants for name in sets.SETS)
     return {image for each in stored if (image := getattr(each, role))}
 
 
-def pick(material: bpy.types.Material, variant: Any) -> None:
+def pick(layer: Layer, variant: Any) -> None:
     """Swap the images, and the numbers fitted to them. A texture of the artist's own stays."""
-    stored, tree = sets.chosen(variant), Tree(material)
+    stored, material = sets.chosen(variant), layer.id_data
     sets.record_of(stored)  # One that cannot be read is refused before anything changes.
-    if find(material, "placement") is None and find(material, "basecolor") is None:
+    upgrading.upgrade(material)
+    tree = Tree(layer)
+    if is_new := not (find(material, "placement") or find(material, "basecolor")):
         mapping.begin(tree)
+        displacing.begin(material)
     else:
-        wiring.wire(tree, boxed=wiring.is_boxed(material))
-    wiring.match_sides(material)
+        wiring.wire(tree)
+    if not (is_new or mapping.kinds(material)):
+        mapping.measure(material)
     for role in MAPS:
-        ours = {None, *held(material, role)}
-        for node in wiring.textures(material, role):
+        ours = {None, *held(layer, role)}
+        for node in wiring.textures(layer, role):
             if node.image in ours:
                 node.image = getattr(stored, role)
-    material.matsmith.active = variant.name
+    layer.active = variant.name
     adjusting.fit(tree)
 
 
-def discard(material: bpy.types.Material, keys: list[str]) -> None:
-    settings = material.matsmith
-    if settings.active in keys:
-        left = [variant for variant in settings.variants if variant.name not in keys]
+def discard(layer: Layer, keys: list[str]) -> None:
+    if layer.active in keys:
+        left = [variant for variant in layer.variants if variant.name not in keys]
         if not left:
-            raise InputError("This is the only variant. Delete the material to be rid of it.")
-        pick(material, left[-1])
-    old = [image for key in keys for image in sets.all_images(sets.by_key(material, key))]
+            way = "Remove the layer" if layer.name else "Delete the material"
+            raise InputError(f"This is the only variant. {way} to be rid of it.")
+        pick(layer, left[-1])
+    old = [image for key in keys for image in sets.all_images(sets.by_key(layer, key))]
     for key in keys:
-        settings.variants.remove(settings.variants.find(key))
+        layer.variants.remove(layer.variants.find(key))
     images.free(old)
 
 
-def trim(material: bpy.types.Material) -> None:
+def trim(layer: Layer) -> None:
     passing = [
         variant.name
-        for variant in material.matsmith.variants
-        if not (variant.starred or variant.bake.record or variant.name == material.matsmith.active)
+        for variant in layer.variants
+        if not (variant.starred or variant.bake.record or variant.name == layer.active)
         and not any(map(images.is_edited, sets.all_images(variant)))
     ]
     if oldest := passing[:-HISTORY]:
-        discard(material, oldest)
+        discard(layer, oldest)

@@ -1,180 +1,204 @@
-"""From coordinates through the textures to the outputs, for each mapping."""
+"""From the coordinates, through each layer's textures and the mixes, to the one output."""
 
 import bpy
+from bpy.types import Node, NodeSocket
 
 from matsmith.contract.record import MAPS
 
-from .nodes import placing, shading
-from .tree import Tree, find, is_ours
+from .nodes import blending, placing, shading
+from .nodes.covering import CHANNELS
+from .tree import Layer, Tree, find, is_ours, layers_of
 
-LABELS = {
-    "basecolor": "Base Color",
-    "metallic": "Metallic",
-    "roughness": "Roughness",
-    "normal": "Normal",
-    "height": "Height",
-}
-OTHER_SIDES = (" X", " Y")
-METHOD = "matsmith_method"
-
-
-def is_boxed(material: bpy.types.Material) -> bool:
-    node = find(material, "placement")
-    return bool(node and "Weights" in node.outputs)
+LABELS = {role: name for role, (name, _) in blending.SOCKETS.items()}
+BLEND_LINKS = (*placing.VECTORS[1:], "Weights", "Turns", "Shades")
+# A layer's custom property, while its metallic map is a number to spare the GPU an image.
+EVEN_METAL = "matsmith_even_metal"
 
 
 def is_displaced(material: bpy.types.Material) -> bool:
     return find(material, "hold") is not None
 
 
-def texture(material: bpy.types.Material, role: str) -> bpy.types.Node | None:
+def roles(layer: Layer) -> list[str]:
+    """The maps that it has an image node for."""
+    frame = find(layer, "frame")
+    return [role for role in MAPS if not (role == "metallic" and frame and EVEN_METAL in frame)]
+
+
+def stages(material: bpy.types.Material) -> list[Node]:
+    """What the base layer passes through on its way to the shader."""
+    mixes = (find(layer, "mix") for layer in layers_of(material)[1:])
+    return [node for node in (*mixes, find(material, "wetness")) if node]
+
+
+def inlet(material: bpy.types.Material, channel: str, stage: int = 0) -> NodeSocket | None:
+    """Where a stage takes what lies below it. After the last come the shader and displacement."""
+    last = find(material, "displacement" if channel == "Height" else "shader")
+    node = [*stages(material), last][stage]
+    return node.inputs.get(channel) if node else None
+
+
+def end(layer: Layer, channel: str) -> NodeSocket | None:
+    """Where a layer hands one of its maps on."""
+    if not layer.name:
+        return inlet(layer.id_data, channel)
+    mix = find(layer, "mix")
+    return mix.inputs.get(f"Layer {channel}") if mix else None
+
+
+def texture(layer: Layer, role: str) -> Node | None:
     """The image node that feeds a map's input: ours, or the artist's own in its place."""
-    ends = {"normal": ("normal_map", "Color"), "height": ("displacement", "Height")}
-    owner, name = ends.get(role, ("shader", LABELS[role]))
-    node = find(material, owner)
+    channel, normal_map = LABELS[role], find(layer, "normal_map")
+    socket = (
+        normal_map and normal_map.inputs.get("Color") if role == "normal" else end(layer, channel)
+    )
     # Back through our own groups and any reroutes.
-    while node and (socket := _input(node, name)) and socket.is_linked:
+    while socket and socket.is_linked:
         link = socket.links[0]
-        node, name = link.from_node, "Color"
+        node = link.from_node
         if node.type == "TEX_IMAGE" and link.from_socket.name == "Color":
             return node
-        if not (node.type == "REROUTE" or is_ours(node)) or not link.is_valid:
+        if not (node.type == "REROUTE" or is_ours(node)) or not (link.is_valid and node.inputs):
             break
-    return find(material, role)
+        socket = node.inputs.get(channel) or node.inputs[0]
+    return find(layer, role)
 
 
-def textures(material: bpy.types.Material, role: str) -> list[bpy.types.Node]:
-    nodes = (texture(material, role), *(find(material, role + s) for s in ("", *OTHER_SIDES)))
-    return [node for node in dict.fromkeys(nodes) if node]
+def textures(layer: Layer, role: str) -> list[Node]:
+    return [node for node in dict.fromkeys((texture(layer, role), find(layer, role))) if node]
 
 
-def all_images(material: bpy.types.Material) -> list[bpy.types.Image]:
-    return [node.image for role in MAPS for node in textures(material, role) if node.image]
+def all_images(layer: Layer) -> list[bpy.types.Image]:
+    return [node.image for role in MAPS for node in textures(layer, role) if node.image]
 
 
-def match_sides(material: bpy.types.Material) -> None:
-    """Box mapping has three nodes for each map. An image that is put in one goes into all."""
-    for role in MAPS if is_boxed(material) else ():
-        nodes = [node for side in ("", *OTHER_SIDES) if (node := find(material, role + side))]
-        if len(nodes) == 3:
-            first, second, third = (node.image for node in nodes)
-            image = first if second == third else second if first == third else third
-            for node in (node for node in nodes if node.image != image):
-                node.image = image
+def source(tree: Tree, role: str, *later: str) -> NodeSocket:
+    """A map as it leaves its image, the blend, or the last of the later nodes that is there."""
+    if node := next(filter(None, (find(tree.layer, each) for each in reversed(later))), None):
+        return node.outputs[0]
+    blend = find(tree.layer, "blend")
+    return blend.outputs[LABELS[role]] if blend else tree.node(role).outputs["Color"]
 
 
-def _input(node: bpy.types.Node, name: str) -> bpy.types.NodeSocket | None:
-    if node.type == "REROUTE":
-        return node.inputs[0]
-    return node.inputs.get(name) or node.inputs.get(f"{name} Z")
-
-
-def wire(tree: Tree, *, boxed: bool) -> None:
-    """Add what is missing, and change the mapping if it is the other one."""
-    material = tree.material
-    changed = find(material, "placement") is not None and is_boxed(material) != boxed
-    tree.swap("placement", placing.by_box() if boxed else placing.by_uvs())
-    tree.swap("normal_map", shading.box_normal() if boxed else shading.normal())
-    if changed:
-        for link in tree.node("mapping").inputs["Vector"].links:
-            if link.from_node == find(material, "coordinates"):
-                tree.links.remove(link)
-        tree.new.add("coordinates")
-    tree.link("coordinates", "Object" if boxed else "UV", "mapping", "Vector")
-    tree.link("mapping", "Vector", "placement", "Vector")
-    for role in MAPS:
-        _wire_map(tree, role, boxed=boxed)
-    for role in ("basecolor", "metallic", "roughness"):
-        ending = ("variation",) if role == "basecolor" else ()
-        last = tree.last(role, f"{role} blend", f"{role} level", *ending)
-        tree.link(last, "Color", "shader", LABELS[role])
-    tree.link("placement", "Normal", "normal_map", "Normal")
-    tree.link("normal_map", "Normal", "shader", "Normal")
-    tree.link(tree.last("height", "height blend"), "Color", "displacement", "Height")
+def wire(tree: Tree) -> None:
+    """Add what is missing."""
+    layer = tree.layer
+    if find(layer, "placement") is None:
+        tree.node("placement", placing.placement(placing.Features(uv=True))).label = "Placement"
+    tree.node("normal_map", shading.normal())
+    if "frame" in tree.new and not layer.name:
+        tree.node("frame").label = "Base"
+    tree.link("coordinates", "UV", "mapping", "Vector")
+    if tree.new & {"coordinates", "mapping", "placement"}:
+        link_coordinates(tree)
+    for role in roles(layer):
+        node = tree.node(role)
+        if role in tree.new:
+            node.label, node.hide = LABELS[role], True
+        tree.link("placement", "Vector", role, "Vector")
+        if find(layer, "blend"):
+            tree.link(role, "Color", "blend", LABELS[role])
+    for name in ("Right", "Up", "Normal"):
+        tree.link("placement", name, "normal_map", name)
+    for role in ("shader", "displacement"):
+        tree.node(role)
+    _feed(tree, source(tree, "normal"), tree.node("normal_map").inputs["Color"])
+    for role in roles(layer):
+        later = {"basecolor": ("basecolor level", "variation"), "normal": ("normal_map",)}
+        start = source(tree, role, *later.get(role, (f"{role} level",)))
+        _feed(tree, start, end(layer, LABELS[role]))
+    if tree.new & {"shader", "displacement"}:
+        for stage in stages(tree.material)[-1:]:
+            for channel in CHANNELS:
+                _feed(tree, stage.outputs[channel], inlet(tree.material, channel, -1))
     if "displacement" in tree.new:
-        tree.node("displacement").space = "WORLD"  # Or the object's scale would multiply it.
+        node = tree.node("displacement")
+        node.space = "WORLD"  # Or the object's scale would multiply it.
+        mute_displacement(node, muted=not is_displaced(tree.material))
     unseen = tree.is_first or not tree.node("shader").outputs["BSDF"].is_linked
-    if unseen:
-        _take_outputs(tree)
-    if unseen or changed or "displacement" in tree.new:
-        wire_displacement(tree, displaced=is_displaced(material))
-        follow_method(material)
-    if "basecolor" in tree.new:
+    if unseen or "displacement" in tree.new:
+        _take_outputs(tree, surface=unseen)
+    if "basecolor" in tree.new and not layer.name:
         tree.nodes.active = tree.node("basecolor")  # What Solid view shows as the texture.
 
 
-def _wire_map(tree: Tree, role: str, *, boxed: bool) -> None:
-    main = tree.node(role)
-    if role in tree.new:
-        main.label = LABELS[role]
-    if not boxed:
-        tree.unsplice(f"{role} blend", "Color Z")
-        for side in OTHER_SIDES:
-            tree.remove(role + side)
-    elif role != "normal":
-        tree.splice(f"{role} blend", shading.box_blend(), role, "Color Z")
-    target = "normal_map" if role == "normal" else f"{role} blend"
-    for side in shading.SIDES if boxed else ("",):
-        texture = role + side if side in OTHER_SIDES else role
-        node = tree.node(texture)
-        if node != main and texture in tree.new:
-            node.image, node.interpolation = main.image, main.interpolation
-            node.label, node.hide = LABELS[role] + side, True
-        tree.link("placement", f"Vector{side}", texture, "Vector")
-        if boxed or role == "normal":
-            tree.link(texture, "Color", target, f"Color{side}")
-        for way in ("Right", "Up") if role == "normal" else ():
-            tree.link("placement", way + side, target, way + side)
-    if boxed:
-        tree.link("placement", "Weights", target, "Weights")
+def _feed(tree: Tree, start: NodeSocket, socket: NodeSocket | None) -> None:
+    new = [find(tree.layer, role) for role in tree.new]
+    if socket and not socket.is_linked and (start.node in new or socket.node in new):
+        tree.links.new(start, socket)
 
 
-def _take_outputs(tree: Tree) -> None:
+def link_coordinates(tree: Tree) -> None:
+    """The Mapping node moves whichever coordinates it is given, and the others go straight in."""
+    mapping, coordinates = tree.node("mapping"), tree.node("coordinates")
+    given = next((link.from_socket.name for link in mapping.inputs[0].links), "UV")
+    for output, name in (("UV", "UV"), ("Object", "Position")):
+        socket = tree.node("placement").inputs[name]
+        if all(link.from_node in (mapping, coordinates) for link in socket.links):
+            mapped = (given in ("Object", "Generated")) == (output == "Object")
+            tree.links.new(mapping.outputs[0] if mapped else coordinates.outputs[output], socket)
+    hide_unlinked(coordinates.outputs)
+
+
+def hide_unlinked(sockets: list[NodeSocket], *kept: str) -> None:
+    for socket in sockets:
+        socket.hide = not (socket.is_linked or socket.name in kept)
+
+
+def blend(tree: Tree, reads: int) -> None:
+    """The blend is there only while the maps are read more than once."""
+    if reads == 1:
+        tree.unsplice("blend")
+        return
+    node = tree.regroup("blend", blending.blend(reads, _blended(tree.layer)))
+    if "blend" in tree.new and not node.inputs["Weights"].is_linked:
+        node.label = "Blend"
+        for role in MAPS:
+            if image := find(tree.layer, role):
+                tree.move_links(image.outputs["Color"], node.outputs[LABELS[role]])
+                tree.links.new(image.outputs["Color"], node.inputs[LABELS[role]])
+    for name in BLEND_LINKS:
+        tree.link("placement", name, "blend", name)
+
+
+def match_reads(layer: Layer) -> None:
+    """An image that the artist puts in a map's node is read by the blend too."""
+    if (node := find(layer, "blend")) and node.node_tree:
+        reads = 3 if "height 2" in node.node_tree.nodes else 2
+        if (group := blending.blend(reads, _blended(layer))) != node.node_tree:
+            Tree(layer).regroup("blend", group)
+
+
+def _blended(layer: Layer) -> blending.Textures:
+    nodes = {role: texture(layer, role) for role in MAPS}
+    return {r: (n.image, n.interpolation) if n else (None, "Linear") for r, n in nodes.items()}
+
+
+def _take_outputs(tree: Tree, *, surface: bool) -> None:
+    """There is one, unless the artist had one for each engine."""
     node_tree = tree.material.node_tree
-    eevee = node_tree.get_output_node("EEVEE") or tree.node("output")
-    if (cycles := node_tree.get_output_node("CYCLES")) in (None, eevee):
-        cycles = tree.node("cycles_output")
-        cycles.target, cycles.label = "CYCLES", "Cycles Output"
-        eevee.is_active_output = True  # glTF export follows the active one.
-    for output in (eevee, cycles):
-        tree.links.new(tree.node("shader").outputs["BSDF"], output.inputs["Surface"])
-        for link in output.inputs["Displacement"].links:
-            tree.links.remove(link)
+    outputs = {node_tree.get_output_node(engine) for engine in ("EEVEE", "CYCLES")}
+    moved = (find(tree.layer, "hold") or tree.node("displacement")).outputs[0]
+    for output in (each or tree.node("output") for each in outputs):
+        if surface:
+            tree.links.new(tree.node("shader").outputs["BSDF"], output.inputs["Surface"])
+        if surface or not output.inputs["Displacement"].is_linked:
+            tree.links.new(moved, output.inputs["Displacement"])
 
 
-def follow_method(material: bpy.types.Material) -> None:
-    """As a mere bump the height would cost render time, and shift Cycles' shading by a few percent.
-
-    It acts only when the method changes, so the artist can still mute or unmute the node.
-    """
-    node, method = find(material, "displacement"), material.displacement_method
-    if node and node.get(METHOD) != method:
-        node[METHOD], node.mute = method, method == "BUMP"
+def mute_displacement(node: Node, *, muted: bool) -> None:
+    """As a mere bump, the height would add to the relief that the normal map already gives."""
+    node.mute, node.label = muted, "Muted until Displace" if muted else ""
 
 
 def wire_displacement(tree: Tree, *, displaced: bool) -> None:
-    """An engine turns a linked height into a bump, on top of the normal map's relief.
-
-    So it is linked only where our normal does not build on that bump: on a mesh that has stored
-    its own, and with UV mapping in Cycles.
-    """
-    material, boxed = tree.material, is_boxed(tree.material)
+    node, placement = tree.node("displacement"), tree.node("placement")
+    mute_displacement(node, muted=not displaced)
     if displaced:
-        hold = tree.splice("hold", shading.hold_seams(), "displacement")
-        hold.inputs["UV Seams"].default_value = 0 if boxed else 1
-        direction = tree.node("placement").outputs["Normal"]
-        tree.links.new(direction, tree.node("displacement").inputs["Normal"])
+        tree.splice("hold", shading.hold_seams(), node.outputs[0]).label = "Hold Seams"
+        tree.links.new(placement.outputs["Normal"], node.inputs["Normal"])
     else:
         tree.unsplice("hold")
-        for link in tree.node("displacement").inputs["Normal"].links:
-            if link.from_node == find(material, "placement"):
+        for link in node.inputs["Normal"].links:
+            if link.from_node == placement:
                 tree.links.remove(link)
-    source = tree.node(tree.last("displacement", "hold")).outputs[0]
-    eevee, cycles = (material.node_tree.get_output_node(each) for each in ("EEVEE", "CYCLES"))
-    for output in filter(None, {eevee, cycles}):
-        socket = output.inputs["Displacement"]
-        if not (displaced or (output != eevee and not boxed)):
-            for link in (link for link in socket.links if link.from_socket == source):
-                tree.links.remove(link)
-        elif not socket.is_linked:
-            tree.links.new(source, socket)

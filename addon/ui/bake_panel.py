@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-import bpy
 from bpy.types import Context, UILayout
 
 from matsmith.contract.errors import InputError
@@ -15,22 +14,24 @@ from ..jobs.baking import long_bake_seconds
 from ..jobs.queue import queue
 from ..material import sets
 from ..material.target import Target
+from ..material.tree import Layer
 from . import gallery, requests
+from .choices import settings_of
 from .widgets import job_button, paragraph
 
 ICON_MARGIN = 5  # Pixels that Blender leaves round a large icon.
 
 
 def bake(layout: UILayout, context: Context) -> None:
-    material, target = context.object.active_material, Target.active(context.object)
-    settings, variant = material.matsmith, sets.active(material)
+    layer, target = settings_of(context), Target.active(context.object)
+    variant = sets.active(layer)
     layout.use_property_split = False
-    layout.row().prop(settings, "bake_size", expand=True)
-    layout.prop(settings, "detail")
-    layout.prop(settings, "external")
+    layout.row().prop(layer, "bake_size", expand=True)
+    layout.prop(layer, "detail")
+    layout.prop(layer, "external")
     seconds = None
     with suppress(InputError):  # The button gives the reason.
-        seconds = long_bake_seconds(requests.bake_options(material, {}))
+        seconds = long_bake_seconds(requests.bake_options(layer, {}))
     if seconds and not queue.job_for(target):
         text = f"About {describe_duration(seconds)} on this device. Press Bake to begin."
         paragraph(layout, context, text, "TIME")
@@ -42,20 +43,20 @@ def bake(layout: UILayout, context: Context) -> None:
             row.operator("matsmith.show", text=text, depress=shown).maps = name
     if len(context.selected_objects) > 1 or len(context.object.material_slots) > 1:
         layout.operator("matsmith.bake_selected", icon="SNAP_FACE")
-    if settings.detail:
+    if layer.detail:
         layout.separator()
-        layout.prop(settings, "refiner")
-        if settings.refiner != Refiner.DIFFUSION:
-            _surface(layout, context, material)
+        layout.prop(layer, "refiner")
+        if layer.refiner != Refiner.DIFFUSION:
+            _surface(layout, context, layer)
 
 
-def _surface(layout: UILayout, context: Context, material: bpy.types.Material) -> None:
-    settings, options = material.matsmith, requests.crop_options(material, {})
-    crops.follow(material, options)
-    crop, current = crops.of(material), crops.is_current(material, options)
-    layout.prop(settings, "surface", placeholder="Automatic")
-    layout.prop(settings, "grain")
-    working = queue.job_for(Target(material.session_uid), JobKind.CROP)
+def _surface(layout: UILayout, context: Context, layer: Layer) -> None:
+    options = requests.crop_options(layer, {})
+    crops.follow(layer, options)
+    crop, current = crops.of(layer), crops.is_current(layer, options)
+    layout.prop(layer, "surface", placeholder="Automatic")
+    layout.prop(layer, "grain")
+    working = queue.job_for(Target.of(layer), JobKind.CROP)
     if crop.pixels and (current or working or queue.client):
         unit = gallery.UNIT_PIXELS * context.preferences.system.ui_scale
         icon = gallery.picture_icon("crop", crop.pixels, crop.size)

@@ -11,6 +11,7 @@ from matsmith.contract.models import DEFAULT_MODEL, STARTER_MODEL, Model, Origin
 
 from .. import paths
 from ..material import sets
+from ..material.tree import Layer, active_layer
 
 CUSTOM_MODEL, AUTOMATIC = "custom", "auto"
 MAX_COUNT = 8
@@ -19,9 +20,9 @@ ALL = ("prompt", "negative", *MODEL, "quality", "seed", "strength", "photo_mode"
 
 
 def settings_of(context: bpy.types.Context) -> Any:
-    """They live on the material, and on the scene while the slot is empty."""
+    """They live on the material's active layer, and on the scene while the slot is empty."""
     obj = getattr(context, "object", None)
-    return ((obj and obj.active_material) or context.scene).matsmith
+    return active_layer((obj and obj.active_material) or context.scene)
 
 
 def of(settings: Any, names: Iterable[str] = ALL) -> dict[str, Any]:
@@ -68,13 +69,13 @@ def location_of(values: dict[str, Any]) -> str:
     return str(bpy.path.abspath(location.strip()))
 
 
-def refiner_of(material: bpy.types.Material, given: dict[str, Any]) -> tuple[str, Model]:
+def refiner_of(layer: Layer, given: dict[str, Any]) -> tuple[str, Model]:
     """Where a bake's model is, and which it must be: the variant's own, unless a script names one.
 
     The panel's custom model is tried for a folder that is not where it was, and where it is a
     revision of the same hub id. The worker takes it only if it has the same weights.
     """
-    variant, panel = sets.active(material), of(material.matsmith, MODEL)
+    variant, panel = sets.active(layer), of(layer, MODEL)
     recorded, maker = sets.record_of(variant.draft).model, for_maker(variant)
     if "model" in given or recorded is None:
         location = location_of(panel | given)

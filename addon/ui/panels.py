@@ -13,8 +13,9 @@ from matsmith.contract.models import DEFAULT_MODEL, SAMPLERS
 from .. import paths
 from ..jobs.queue import UNASKED, queue
 from ..material import adjusting, displacing, sets, surface, tree, wiring
+from ..material.mapping import pattern_of
 from ..material.target import Target, is_linked, refusal
-from . import gallery
+from . import gallery, layer_panel
 from .bake_panel import bake
 from .choices import CUSTOM_MODEL, settings_of
 from .widgets import diagnosis, draw_notice, draw_set_up, job_button, paragraph
@@ -29,6 +30,8 @@ def main(layout: UILayout, context: Context) -> None:
             layout.operator("matsmith.copy", text="Make a Local Copy", icon="DUPLICATE")
         return
     settings, material, target = settings_of(context), obj.active_material, Target.active(obj)
+    if material and material.matsmith.layers:
+        layer_panel.tabs(layout, material)
     layout.prop(settings, "prompt", text="", placeholder="red brick wall")
     if row := job_button(layout, target, JobKind.GENERATE, "MATERIAL"):
         count = row.row(align=True)
@@ -50,7 +53,7 @@ def main(layout: UILayout, context: Context) -> None:
         row.operator("matsmith.cancel", text="", icon="X").job = -1
     job = queue.job_for(target, JobKind.GENERATE)
     gallery.draw(layout, context, job.preview if job else None)
-    if sets.active(material):
+    if sets.active(settings):
         column = layout.column(align=True)
         row = column.row(align=True)
         row.operator("matsmith.vary")
@@ -91,29 +94,31 @@ def adjust(layout: UILayout, context: Context) -> None:
 
 
 def mapping(layout: UILayout, context: Context) -> None:
-    settings, material = settings_of(context), context.object.active_material
-    layout.prop(settings, "mapping")
-    if settings.mapping != "box" and surface.lacks_uvs(context.object):
-        paragraph(layout, context, "This mesh has no UVs. Choose Box.", "ERROR")
-    node = tree.find(material, "mapping")
-    if settings.mapping == "plain" and node:
+    layer, base = settings_of(context), context.object.active_material.matsmith
+    layout.prop(base, "mapping")
+    if base.mapping == "world" or base.origin:
+        layout.prop(base, "origin")
+    node = tree.find(base, "mapping")
+    if base.mapping == "plain" and node and layer == base:
         column = layout.column(align=True)
         for axis, text in enumerate(("Repeats U", "V")):
             column.prop(node.inputs["Scale"], "default_value", index=axis, text=text)
     else:
-        row = layout.row(align=True)
-        row.prop(settings, "tile_size")
-        if settings.mapping == "uv":
-            row.operator("matsmith.measure", text="", icon="FILE_REFRESH")
-    for name in ("rotation", "variation", "object_offset"):
-        layout.prop(settings, name)
+        layout.prop(layer, "tile_size")
+    layout.prop(layer, "rotation")
+    layout.prop(base, "offset")
+    layout.prop(base, "hide_repeat")
+    if base.hide_repeat:
+        paragraph(layout, context, pattern_of(layer), "INFO")
+    for name in ("variation", "object_offset"):
+        layout.prop(layer, name)
 
 
 def displacement(layout: UILayout, context: Context) -> None:
-    settings, material = settings_of(context), context.object.active_material
-    row = layout.row(align=True)
-    row.prop(settings, "depth")
-    if adjusting.has_own_depth(material):
+    material = context.object.active_material
+    settings, row = material.matsmith, layout.row(align=True)
+    row.prop(settings, "depth_mm")
+    if adjusting.has_own_depth(settings):
         row.operator("matsmith.fit_depth", text="", icon="LOOP_BACK")
     layout.prop(settings, "face_budget")
     row = layout.row(align=True)
@@ -129,10 +134,10 @@ def export(layout: UILayout, context: Context) -> None:
     settings, material = settings_of(context), context.object.active_material
     target = Target.active(context.object)
     for name in ("preset", "folder", "overwrite"):
-        layout.prop(settings, name)
-    if not sets.active(material).shows_bake:
+        layout.prop(material.matsmith, name)
+    if not sets.active(settings).shows_bake:
         paragraph(layout, context, "This exports the draft. Bake it for more.", "INFO")
-    if lost := adjusting.left_behind(material):
+    if lost := adjusting.left_behind(settings):
         paragraph(layout, context, f"Stays in Blender: {', '.join(lost)}.", "INFO")
     job_button(layout, target, JobKind.EXPORT, "EXPORT")
     text = "Update the Asset" if material.asset_data else "Mark as Asset"
@@ -161,6 +166,7 @@ Draw = Callable[[UILayout, Context], None]
 SECTIONS: tuple[tuple[str, Draw, bool], ...] = (
     ("From a Photo", photo, False),
     ("Adjust", adjust, True),
+    ("Layers", layer_panel.layers, True),
     ("Mapping", mapping, True),
     ("Displacement", displacement, True),
     ("Bake", bake, True),
@@ -202,7 +208,7 @@ def _usable(context: Context) -> bool:
 
 
 def _has_variant(context: Context) -> bool:
-    return _usable(context) and bool(sets.active(context.object.active_material))
+    return _usable(context) and bool(sets.active(settings_of(context)))
 
 
 CLASSES = [

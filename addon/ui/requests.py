@@ -20,6 +20,7 @@ from ..jobs.queue import Job, queue
 from ..material import photos, sets, variants, watching
 from ..material.sources import Source
 from ..material.target import Target, is_linked
+from ..material.tree import Layer, layers_of
 from . import choices
 
 
@@ -40,6 +41,7 @@ def draft(
     photo: bytes | None = None,
     parent: Source | None = None,
     prompt: str | None = None,
+    new_layer: dict[str, Any] | None = None,
 ) -> Job:
     """A `prompt` here is the operation's own, and is not put in the panel."""
     before = choices.of(settings, (*choices.ALL, "count"))
@@ -77,8 +79,7 @@ def draft(
     panel_photo = settings.photo.session_uid if from_panel else None
     is_file = panel_photo and photos.is_plain_file(settings.photo)
 
-    def on_arrival(variant: Any, is_new: bool) -> None:
-        mine = variant.id_data.matsmith
+    def on_arrival(mine: Layer, variant: Any, is_new: bool) -> None:
         # A setting that the artist has changed meanwhile is not taken from them.
         choices.assign(
             mine, {n: v for n, v in wanted.items() if is_new or getattr(mine, n) == before[n]}
@@ -92,32 +93,32 @@ def draft(
         mine.last_request = json.dumps(summary(photos.read(variant.photo) if is_file else photo))
         mine.next_seed = (recipe.seed + count) % (limits.MAX_SEED + 1)
 
-    return drafts.generate(target, Request(recipe, inputs, count), location, parent, on_arrival)
+    return drafts.generate(
+        target, Request(recipe, inputs, count), location, parent, on_arrival, new_layer
+    )
 
 
 def fill(objects: list[bpy.types.Object], panel: Any, given: dict[str, Any]) -> list[Job]:
     """One draft for each material whose prompt has none yet."""
 
-    def ask(material: bpy.types.Material) -> Job:
-        values = inherited_model(material.matsmith, panel) | given | {"variants": 1}
-        return generate(Target(material.session_uid), material.matsmith, values)
+    def ask(layer: Layer) -> Job:
+        values = inherited_model(layer, panel) | given | {"variants": 1}
+        return generate(Target.of(layer), layer, values)
 
-    return for_each(unfilled(objects), ask)
+    return for_each([material.matsmith for material in unfilled(objects)], ask)
 
 
-def for_each(
-    materials: list[bpy.types.Material], ask: Callable[[bpy.types.Material], Job]
-) -> list[Job]:
+def for_each(layers: list[Layer], ask: Callable[[Layer], Job]) -> list[Job]:
     """A job for all of them, or for none."""
     jobs = []
-    for material in materials:
+    for layer in layers:
         try:
-            watching.look_over(material)
-            jobs.append(ask(material))
+            watching.look_over(layer.id_data)
+            jobs.append(ask(layer))
         except InputError as error:
             for job in jobs:
                 queue.cancel(job)
-            raise InputError(f"{material.name}: {error}") from error
+            raise InputError(f"{layer.id_data.name}: {error}") from error
     return jobs
 
 
@@ -137,15 +138,13 @@ def unfilled(objects: list[bpy.types.Object]) -> list[bpy.types.Material]:
     return list(filter(lacks_draft, _worn(objects)))
 
 
-def bake_options(
-    material: bpy.types.Material, given: dict[str, Any], panel: Any = None
-) -> BakeOptions:
-    """The settings are the material's own, or a `panel`'s. The model is always the material's."""
-    panel = panel or material.matsmith
+def bake_options(layer: Layer, given: dict[str, Any], panel: Any = None) -> BakeOptions:
+    """The settings are the layer's own, or a `panel`'s. The model is always the layer's."""
+    panel = panel or layer
     wanted = choices.of(panel, ("detail", "external", "refiner", "surface", "grain")) | given
     refiner = None if wanted["refiner"] == choices.AUTOMATIC else wanted["refiner"]
     try:
-        location, model = choices.refiner_of(material, given)
+        location, model = choices.refiner_of(layer, given)
     except InputError:
         if may_diffuse(wanted["detail"], refiner):
             raise
@@ -162,8 +161,8 @@ def bake_options(
     )
 
 
-def crop_options(material: bpy.types.Material, given: dict[str, Any]) -> BakeOptions:
-    return bake_options(material, given | {"refiner": Refiner.DETAIL})
+def crop_options(layer: Layer, given: dict[str, Any]) -> BakeOptions:
+    return bake_options(layer, given | {"refiner": Refiner.DETAIL})
 
 
 def may_diffuse(detail: float, refiner: str | None) -> bool:
@@ -171,8 +170,8 @@ def may_diffuse(detail: float, refiner: str | None) -> bool:
     return Recipe("any", detail=detail, refiner=refiner).may_diffuse
 
 
-def with_variants(objects: list[bpy.types.Object]) -> list[bpy.types.Material]:
-    return [each for each in _worn(objects) if sets.active(each)]
+def with_variants(objects: list[bpy.types.Object]) -> list[Layer]:
+    return [layer for each in _worn(objects) for layer in layers_of(each) if sets.active(layer)]
 
 
 def _worn(objects: list[bpy.types.Object]) -> list[bpy.types.Material]:
@@ -180,7 +179,7 @@ def _worn(objects: list[bpy.types.Object]) -> list[bpy.types.Material]:
     return [each for each in worn if each and not is_linked(each)]
 
 
-def recall(material: bpy.types.Material, variant: Any) -> None:
+def recall(layer: Layer, variant: Any) -> None:
     """Set the panel to make this variant again. One made from another puts that one back on."""
     if (recipe := sets.record_of(variant.draft).recipe) is None:
         raise InputError("These maps came without a recipe.")
@@ -190,6 +189,6 @@ def recall(material: bpy.types.Material, variant: Any) -> None:
         values["strength"] = strength
     # Only a matched photo is, like a parent, something for Strength to move away from.
     matched = strength is not None and Role.PARENT not in recipe.inputs
-    choices.assign(material.matsmith, values | {"photo_mode": "match" if matched else "inspired"})
+    choices.assign(layer, values | {"photo_mode": "match" if matched else "inspired"})
     if sets.is_whole(variant.parent):
-        variants.pick(material, variants.restore_parent(material, variant))
+        variants.pick(layer, variants.restore_parent(layer, variant))

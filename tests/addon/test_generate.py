@@ -44,7 +44,7 @@ def test_an_object_with_no_slot_gets_a_wired_material(plane):
         assert image.packed_file and tuple(image.size) == (256, 256)
         assert image.colorspace_settings.is_data == (role != "basecolor")
         assert source(texture.inputs["Vector"]) == node(material, "placement")
-        assert texture.parent.label == "Textures"
+        assert texture.parent.label == "Base"
     assert textures["height"].image.is_float
     settings = material.matsmith
     assert (settings.prompt, settings.model, settings.seed) == ("red brick wall", "starter", 5)
@@ -150,10 +150,10 @@ def test_a_light_or_a_linked_material_says_why_not(plane, tmp_path):
         generate()
 
 
-def test_a_mesh_without_uvs_gets_box_mapping_and_no_uvs(plane):
+def test_a_mesh_without_uvs_gets_box_mapping_and_no_uvs(addon, plane):
     plane.data.uv_layers.remove(plane.data.uv_layers[0])
     material = generate()
-    assert material.matsmith.mapping == "box"
+    assert addon.material.mapping.is_projected(material)
     assert not plane.data.uv_layers
 
 

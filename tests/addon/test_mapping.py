@@ -6,7 +6,17 @@ import bpy
 import numpy as np
 import pytest
 
-from tests.support.scenes import generate, look_down, node, pixels, render, render_vector, sun
+from tests.addon.test_placement import assert_level
+from tests.support.scenes import (
+    generate,
+    look_at,
+    look_down,
+    node,
+    pixels,
+    render,
+    render_vector,
+    sun,
+)
 
 STRETCH = (4, 1, 0.2)
 
@@ -78,16 +88,20 @@ def test_an_object_that_takes_the_material_later_gets_the_same_tile(plane, tmp_p
     assert tile_metres(material, tmp_path / "a.exr", 2) == pytest.approx([0.5, 0.5], rel=0.01)
 
 
-def test_the_default_cube_gets_level_courses(slab):
-    assert generate().matsmith.mapping == "box"
+def test_the_default_cube_gets_level_courses(slab, tmp_path):
+    material = generate()
+    for side in ((1, 0, 0), (0, 1, 0), (-1, 0, 0), (0, -1, 0)):
+        look_at(np.multiply(side, STRETCH), side, 0.3)
+        assert_level(material, tmp_path, 0.3)
 
 
-def test_uvs_that_no_tile_size_suits_get_box_mapping_and_stay_as_they_are(slab):
+def test_uvs_that_no_tile_size_suits_get_box_mapping_and_stay_as_they_are(slab, tmp_path):
     bpy.ops.object.transform_apply()
     for corner in slab.data.uv_layers[0].uv:
         corner.vector.x += 0.01
     before = [tuple(corner.vector) for corner in slab.data.uv_layers[0].uv]
-    assert generate().matsmith.mapping == "box"
+    look_at((0, -1, 0), (0, -1, 0), 0.3)
+    assert_level(generate(), tmp_path, 0.3)
     assert [tuple(corner.vector) for corner in slab.data.uv_layers[0].uv] == before
 
 

@@ -82,10 +82,6 @@ def test_relief_is_counted_once(request, tmp_path, engine, mesh):
 
 def test_the_obvious_wiring_would_fail_that_measure(plane, tmp_path):
     material = generate()
-    output = material.node_tree.get_output_node("EEVEE")
-    material.node_tree.links.new(
-        node(material, "displacement").outputs[0], output.inputs["Displacement"]
-    )
     node(material, "displacement").mute = False
     plain = material.node_tree.nodes.new("ShaderNodeNormalMap")
     material.node_tree.links.new(node(material, "normal").outputs[0], plain.inputs["Color"])

@@ -6,6 +6,7 @@ from unittest import mock
 
 import bpy
 import numpy as np
+from mathutils import Vector
 from PIL import Image
 
 SIDE = 256
@@ -80,13 +81,61 @@ def pixels(image):
     return values.reshape(image.size[1], image.size[0], 4)[..., :3]
 
 
-def look_down(width=2, location=(0, 0, 3), rotation=(0, 0, 0)):
+def fill(material, **maps):
+    """Puts arrays in place of the base layer's maps, as the artist's own images."""
+    for role, values in maps.items():
+        image = bpy.data.images.new(role, *values.shape[1::-1], float_buffer=True, is_data=True)
+        colour = np.broadcast_to(np.atleast_3d(values), (*values.shape[:2], 3))
+        image.pixels.foreach_set(np.dstack([colour, colour[..., 0] * 0 + 1]).astype("f4").ravel())
+        image.pack()
+        node(material, role).image = image
+    bpy.context.view_layer.update()
+
+
+def add_mesh(points, faces, material=None):
+    """An active object that has no UVs."""
+    obj = bpy.data.objects.new("Mesh", bpy.data.meshes.new("Mesh"))
+    obj.data.from_pydata(points, [], faces)
+    bpy.context.scene.collection.objects.link(obj)
+    bpy.context.view_layer.objects.active = obj
+    if material:
+        obj.data.materials.append(material)
+    return obj
+
+
+def look_at(point, normal, width, side=64):
+    """Square on to a face, and level."""
+    normal = Vector(normal).normalized()
+    turn = normal.to_track_quat("Z", "Y").to_euler() if abs(normal.z) < 1 else (0, 0, 0)
+    look_down(width, Vector(point) + normal * 3, turn, side)
+
+
+def render_socket(socket, file, engine="CYCLES"):
+    """Its value, wired straight to the output. The nodes are left as they were."""
+    tree = socket.id_data
+    surface = tree.get_output_node("ALL").inputs["Surface"]
+    before, lift = surface.links[0].from_socket, tree.nodes.new("ShaderNodeVectorMath")
+    lift.inputs[1].default_value = (32, 32, 32) if engine == "CYCLES" else (1, 1, 1)
+    tree.links.new(socket, lift.inputs[0])  # Emission is never negative.
+    tree.links.new(lift.outputs[0], surface)
+    seen = render(file, engine, samples=1) - lift.inputs[1].default_value[0]
+    tree.links.new(before, surface)
+    tree.nodes.remove(lift)
+    return seen
+
+
+def feeding(material, name):
+    """The socket that feeds one of the shader's inputs."""
+    return node(material, "shader").inputs[name].links[0].from_socket
+
+
+def look_down(width=2, location=(0, 0, 3), rotation=(0, 0, 0), side=SIDE):
     """An orthographic camera that frames the 2 m plane exactly."""
     camera = bpy.data.objects.new("Camera", bpy.data.cameras.new("Camera"))
     bpy.context.scene.collection.objects.link(camera)
     bpy.context.scene.camera, camera.location, camera.rotation_euler = camera, location, rotation
     camera.data.type, camera.data.ortho_scale = "ORTHO", width
-    bpy.context.scene.render.resolution_x = bpy.context.scene.render.resolution_y = SIDE
+    bpy.context.scene.render.resolution_x = bpy.context.scene.render.resolution_y = side
 
 
 def sun():
@@ -95,14 +144,15 @@ def sun():
     light.rotation_euler, light.data.angle, light.data.energy = (0.9, 0.4, 0), 0, 3
 
 
-def render(file, engine="CYCLES"):
+def render(file, engine="CYCLES", samples=4):
     scene = bpy.context.scene
     if engine == "EEVEE":
         engine = "BLENDER_EEVEE" if bpy.app.version >= (5, 0) else "BLENDER_EEVEE_NEXT"
     scene.render.engine, scene.render.filepath = engine, str(file)
     scene.render.image_settings.file_format = "OPEN_EXR"
     scene.render.image_settings.color_depth = "32"
-    scene.cycles.samples, scene.cycles.use_denoising, scene.eevee.taa_render_samples = 4, False, 1
+    scene.cycles.samples, scene.cycles.use_denoising = samples, False
+    scene.eevee.taa_render_samples = 1
     scene.eevee.use_shadows = False  # They take minutes on software OpenGL.
     scene.cycles.filter_width = scene.render.filter_size = 0.01
     bpy.ops.render.render(write_still=True)

@@ -1,5 +1,6 @@
 """Node groups written as formulas."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Callable
 from functools import wraps
@@ -50,6 +51,38 @@ class Value:
     def __gt__(self, other: Operand) -> "Value":
         return self.do("GREATER_THAN", other)
 
+    def __lt__(self, other: Operand) -> "Value":
+        return self.do("LESS_THAN", other)
+
+    def __abs__(self) -> "Value":
+        return self.do("ABSOLUTE")
+
+    def floor(self) -> "Value":
+        return self.do("FLOOR")
+
+    def round(self) -> "Value":
+        return (self + 0.5).floor()
+
+    def min(self, other: Operand) -> "Value":
+        return self.do("MINIMUM", other)
+
+    def max(self, other: Operand) -> "Value":
+        return self.do("MAXIMUM", other)
+
+    def clamp(self) -> "Value":
+        return self.max(0).min(1)
+
+    def complement(self) -> "Value":
+        return self.do("MULTIPLY_ADD", -1, 1)
+
+    def cross(self, other: Operand) -> "Value":
+        return self.do("CROSS_PRODUCT", other)
+
+    def turned(self, angle: Operand) -> "Value":
+        """Anticlockwise about Z."""
+        kind = "ShaderNodeVectorRotate"
+        return self.graph.node(kind, self, rotation_type="Z_AXIS", Angle=angle)[0]
+
     def length(self) -> "Value":
         return self.do("LENGTH")
 
@@ -65,7 +98,8 @@ class Value:
         return (self > 0).do("MULTIPLY_ADD", 2, -1)
 
     def towards(self, other: Operand, share: Operand) -> "Value":
-        return (-self + other).do("MULTIPLY_ADD", share, self)
+        gap = other - self if isinstance(other, Value) else self.do("MULTIPLY_ADD", -1, other)
+        return gap.do("MULTIPLY_ADD", share, self)
 
     def xyz(self) -> list["Value"]:
         return list(self.graph.node("ShaderNodeSeparateXYZ", self).values())[:3]
@@ -123,23 +157,34 @@ class Graph:
     def vector(self, x: Operand, y: Operand, z: Operand = 0) -> Value:
         return self.node("ShaderNodeCombineXYZ", x, y, z)[0]
 
+    def factor(self, name: str, default: float = 0) -> Value:
+        return self.input(name, "Float", default, min_value=0, max_value=1, subtype="FACTOR")
 
-def group(
-    name: str, kind: str = "ShaderNodeTree"
-) -> Callable[[Callable[[Graph], None]], Callable[[], bpy.types.NodeTree]]:
-    """Turns a function that builds a group into one that returns it, built once for each file."""
+    def random(self, seed: Value) -> Value:
+        """Three numbers in 0..1."""
+        return self.node("ShaderNodeTexWhiteNoise", seed)["Color"]
 
-    def decorate(build: Callable[[Graph], None]) -> Callable[[], bpy.types.NodeTree]:
-        @wraps(build)
-        def find() -> bpy.types.NodeTree:
-            for tree in bpy.data.node_groups:
-                if tree.get(MARK) == name and not tree.library:
-                    return tree
-            tree = bpy.data.node_groups.new(f"Matsmith {name}", kind)
-            tree[MARK] = name
-            build(Graph(tree))
+
+def built(
+    name: str, build: Callable[[Graph], None], key: object = None, kind: str = "ShaderNodeTree"
+) -> bpy.types.NodeTree:
+    """A group that is built once for each file and `key`. Materials share it, so none edits it."""
+    mark = name if key is None else f"{name} {zlib.crc32(repr(key).encode()):08x}"
+    for tree in bpy.data.node_groups:
+        if tree.get(MARK) == mark and not tree.library:
             return tree
+    tree = bpy.data.node_groups.new(f"Matsmith {name}", kind)
+    tree[MARK] = mark
+    build(Graph(tree))
+    return tree
 
-        return find
 
-    return decorate
+def release(tree: bpy.types.NodeTree | None) -> None:
+    """Remove a group of ours that nothing uses any more, as it may hold on to images."""
+    if tree and MARK in tree and not (tree.users or tree.library):
+        bpy.data.node_groups.remove(tree)
+
+
+def group(name: str) -> Callable[[Callable[[Graph], None]], Callable[[], bpy.types.NodeTree]]:
+    """Turns a function that builds a shader group into one that returns it."""
+    return lambda build: wraps(build)(lambda: built(name, build))

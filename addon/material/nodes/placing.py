@@ -1,129 +1,164 @@
-"""Lays tiles on a surface at their real size, by its UVs or from three sides.
+"""Lays a layer's tiles on a surface at their real size.
 
-For each projection, a group gives the texture's coordinates and the world directions of its X and
-Y, so that the normals turn with it.
+The group gives up to three places to read the maps at, and the world directions of the texture's X
+and Y, so that the normals turn with it. It is built with only what the material's objects need.
 """
 
-from ... import versions
-from .graph import Graph, Value, group
+from dataclasses import dataclass, replace
 
-# What Displace stores on a mesh: its shape before the height moved it.
-REST_NORMAL, REST_POSITION = "matsmith_normal", "matsmith_position"
-# An object's custom property: the lengths of a UV unit along U and V at scale 1, and whether the
-# mesh is flat panels.
-UV_LENGTHS = "matsmith_uv"
-AXES = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
-BOX_SHARPNESS = 12
+import bpy
 
+from ..patterns import Courses, Pattern
+from . import projecting, repeats, spaces
+from .graph import Graph, Value, built
+from .projecting import Sheet, Space
+from .repeats import Read
 
-@group("UV Mapping")
-def by_uvs(graph: Graph) -> None:
-    uv = graph.input("Vector", "Vector", hide_value=True)
-    place = Placement(graph)
-    real_size = graph.input("Real Size", "Float", 1, min_value=0, max_value=1, subtype="FACTOR")
-    unmeasured = graph.input("UV Lengths", "Vector", (2, 2, 0))
-    facing = _facing(graph)
-
-    def axis(*colour: float) -> Value:
-        """A Normal Map node with a constant colour gives an axis of the UVs' frame."""
-        value = graph.node("ShaderNodeNormalMap", Color=(*colour, 1))[0]
-        versions.shade_from_undisplaced(value.socket.node)
-        return value * facing
-
-    # Cycles scales a normal map's slopes by the object's scale. Separate unit axes escape that.
-    normal = _rest_normal(graph, axis(0.5, 0.5, 1))[0]
-    right = axis(1, 0.5, 0.5).across(normal).unit()
-    up = normal.do("CROSS_PRODUCT", right)
-    up = up * (up @ axis(0.5, 1, 0.5)).sign()
-
-    stored = graph.node("ShaderNodeAttribute", attribute_type="OBJECT", attribute_name=UV_LENGTHS)
-    lengths = unmeasured.towards(stored["Vector"], stored["Vector"].length() > 0)
-    # Each flat panel has its own stretch. On a curved surface that would fold the texture over.
-    x, y, z = (each.length() for each in _object_axes(graph))
-    shrinks = [_transform(graph, way, "WORLD", "OBJECT").length() for way in (right, up)]
-    panels = lengths.xyz()[2]
-    mean = (x + y + z) / 3
-    stretch = graph.vector(*(mean.towards(s.do("POWER", -1), panels) for s in shrinks))
-    per_uv = (place.size * (1, 1, 0)).towards(lengths * stretch, real_size)
-    place.project("", (uv - (0.5, 0.5, 0)) * per_uv, right, up)
-    graph.output("Normal", normal)
+VECTORS = ("Vector", "Vector 2", "Vector 3")
 
 
-@group("Box Mapping")
-def by_box(graph: Graph) -> None:
-    position = graph.input("Vector", "Vector", hide_value=True)
-    place = Placement(graph)
-    shading = graph.node("ShaderNodeNewGeometry")["Normal"] * _facing(graph)
-    normal, displaced = _rest_normal(graph, shading)
-    rest = graph.node("ShaderNodeAttribute", attribute_name=REST_POSITION)["Vector"]
-    position += (rest - graph.node("ShaderNodeTexCoord")["Object"]) * displaced
-    axes = _object_axes(graph)
-    x, y, z = (position * graph.vector(*(axis.length() for axis in axes))).xyz()
-    along_x, along_y, along_z = (axis.unit() for axis in axes)
-    cosines = [normal @ axis for axis in (along_x, along_y, along_z)]
-    # Each side reads left to right from outside.
-    east, north, top = (cosine.sign() for cosine in cosines)
-    place.project(" X", graph.vector(y * east, z), along_y * east, along_z)
-    place.project(" Y", graph.vector(-x * north, z), -along_x * north, along_z)
-    place.project(" Z", graph.vector(x * top, y), along_x * top, along_y)
-    weights = graph.vector(*(c.do("ABSOLUTE").do("POWER", BOX_SHARPNESS) for c in cosines))
-    graph.output("Weights", weights / (weights @ (1, 1, 1)))
-    graph.output("Normal", normal)
+@dataclass(frozen=True)
+class Features:
+    uv: bool = False
+    box: bool = False
+    any_uvs: bool = False
+    """Where there is both, follow even UVs that do not suit."""
+    space: str = "object"
+    """Of the box: object, world or empty."""
+    curved_uv: bool = False
+    curved_box: bool = False
+    per_face: bool = False
+    posed: bool = False
+    displaced: bool = False
+    pattern: Pattern | None = None
+    """Where the repeat is hidden."""
+
+    @property
+    def reads(self) -> int:
+        if self.curved_box or (self.pattern and not isinstance(self.pattern, Courses)):
+            return 3
+        return 2 if self.pattern else 1
 
 
-class Placement:
-    """The inputs that both mappings share."""
+def placement(features: Features) -> bpy.types.NodeTree:
+    """Whatever the features, it has the same sockets, so a node can change from one to another."""
+    return built("Placement", lambda graph: _Placement(graph, features).build(), features)
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+
+class _Placement:
+    def __init__(self, graph: Graph, features: Features) -> None:
+        self.graph, self.features = graph, features
+        self.uv = graph.input("UV", "Vector", hide_value=True)
+        self.position = graph.input("Position", "Vector", hide_value=True)
         self.size = graph.input("Tile Size", "Float", 2, min_value=0, subtype="DISTANCE")
         self.rotation = graph.input("Rotation", "Float", 0, subtype="ANGLE")
-        shift = graph.input("Object Offset", "Float", 0, min_value=0, max_value=1, subtype="FACTOR")
-        aspect = graph.input("Aspect", "Float", 1, min_value=0)
-        self.tile = graph.vector(self.size, self.size * aspect, 1)
+        self.offset = graph.input("Offset", "Vector", subtype="TRANSLATION")
+        self.scatter = graph.factor("Object Offset")
+        self.aspect = graph.input("Aspect", "Float", 1, min_value=0)
+        self.real_size = graph.factor("Real Size", 1)
+        self.unmeasured = graph.input("UV Lengths", "Vector", (2, 2, 0))
+        self.origin_rotation = graph.input("Origin Rotation", "Vector", subtype="EULER")
+        self.origin_scale = graph.input("Origin Scale", "Vector", (1, 1, 1))
+
+    def build(self) -> None:
+        graph, features = self.graph, self.features
+        if features.box:
+            normal = graph.node("ShaderNodeNewGeometry")["Normal"] * spaces.facing(graph)
+        else:
+            normal = projecting.uv_axis(graph, 0.5, 0.5, 1)
+        displaced = None
+        if features.displaced:  # Or the normal map would add to relief that is there already.
+            normal, displaced = spaces.stored_normal(graph, spaces.REST_NORMAL, normal)
+        sheets = self._sheets(normal, displaced)
+        right, up = sheets[0].right, sheets[0].up
+        if features.box:
+            right, up = (way.across(normal).unit() for way in (right, up))
+        reads = self._reads(sheets, right, up)
+        cosine, sine = self.rotation.do("COSINE"), self.rotation.do("SINE")
+        unused = Read(reads[0].vector, weight=0)
+        reads += [unused] * (len(VECTORS) - len(reads))
+        graph.output(VECTORS[0], reads[0].vector)
+        graph.output("Right", right * cosine + up * sine)
+        graph.output("Up", up * cosine - right * sine)
+        graph.output("Normal", normal)
+        for name, read in zip(VECTORS[1:], reads[1:], strict=True):
+            graph.output(name, read.vector)
+        for name, field in (("Weights", "weight"), ("Turns", "turn"), ("Shades", "shade")):
+            graph.output(name, graph.vector(*(getattr(read, field) for read in reads)))
+
+    def _sheets(self, normal: Value, displaced: Value | None) -> list[Sheet]:
+        """One, or one for each read where a curved surface is seen from several sides."""
+        graph, features = self.graph, self.features
+        lengths, use = (spaces.on_object(graph, n) for n in (spaces.UV_LENGTHS, spaces.UV_USE))
+        if features.per_face:
+            own = spaces.on_mesh(graph, spaces.UV_USE)
+            present = own.xyz()[0]
+            kept = graph.vector(1, 1, use.xyz()[0])
+            lengths = lengths.towards(spaces.on_mesh(graph, spaces.UV_LENGTHS) * kept, present)
+            use = use.towards(own, present)
+        sheets = []
+        if features.box:
+            space, panel = self._space(normal, displaced), lengths.xyz()[2] > 0.5
+            count = len(VECTORS) if features.curved_box else 1
+            sheets = [projecting.by_facing(graph, space, panel, self.size, n) for n in range(count)]
+        if features.uv:
+            known = self.unmeasured.towards(lengths, lengths @ (1, 1, 0) > 0)
+            sheet = projecting.by_uvs(graph, normal, known, curved=features.curved_uv)
+            per_uv = self.size.towards(sheet.point, self.real_size)
+            point = ((self.uv - (0.5, 0.5, 0)) * per_uv - self.offset) * (1, 1, 0)
+            sheet, follows = replace(sheet, point=point), use.xyz()[1 if features.any_uvs else 2]
+            sheets = [each.towards(sheet, follows > 0.5) for each in sheets] or [sheet]
+        return sheets
+
+    def _space(self, normal: Value, displaced: Value | None) -> Space:
+        graph, features = self.graph, self.features
+        here = graph.node("ShaderNodeTexCoord")["Object"]
+        moved, unposed = graph.vector(0, 0), normal
+        if displaced:
+            moved = (spaces.on_mesh(graph, spaces.REST_POSITION) - here) * displaced
+        if features.posed:
+            unposed, present = spaces.stored_normal(graph, spaces.UNPOSED_NORMAL, normal)
+            moved = moved.towards(spaces.on_mesh(graph, spaces.UNPOSED_POSITION) - here, present)
+        if features.space == "object":
+            axes = [axis.unit() for axis in spaces.object_axes(graph)]
+            position = (self.position + moved) * spaces.object_scale(graph)
+        elif features.space == "world":
+            axes = [graph.vector(*axis) for axis in spaces.AXES]
+            position = spaces.to_world(graph, self.position + moved, "POINT")
+        else:  # The Texture Coordinate node gives the place in the Empty's space, but no normal.
+            turn = {"rotation_type": "EULER_XYZ", "Rotation": self.origin_rotation}
+            axes = [graph.node("ShaderNodeVectorRotate", axis, **turn)[0] for axis in spaces.AXES]
+            moved = spaces.to_world(graph, moved)
+            position = self.position * self.origin_scale + graph.vector(*(moved @ a for a in axes))
+        facing = graph.vector(*(unposed @ axis for axis in axes))
+        if features.posed:
+            axes = projecting.posed_axes(graph, position, normal)
+        return Space(position - self.offset, facing, axes)
+
+    def _reads(self, sheets: list[Sheet], right: Value, up: Value) -> list[Read]:
+        graph, pattern = self.graph, self.features.pattern
         seed = graph.node("ShaderNodeObjectInfo")["Random"]
         noise = graph.node("ShaderNodeTexWhiteNoise", noise_dimensions="1D", W=seed)["Color"]
-        self.centre = noise.do("MULTIPLY_ADD", shift, (0.5, 0.5, 0))
-        self.cosine, self.sine = self.rotation.do("COSINE"), self.rotation.do("SINE")
-
-    def project(self, side: str, point: Value, right: Value, up: Value) -> None:
-        """`point` is in scene units, along `right` and `up`."""
-        turned = self.graph.node(
-            "ShaderNodeVectorRotate",
-            point,
-            rotation_type="Z_AXIS",
-            invert=True,
-            Angle=self.rotation,
-        )[0]
-        self.graph.output(f"Vector{side}", turned / self.tile + self.centre)
-        self.graph.output(f"Right{side}", right * self.cosine + up * self.sine)
-        self.graph.output(f"Up{side}", up * self.cosine - right * self.sine)
-
-
-def _facing(graph: Graph) -> Value:
-    """-1 on a back face, where Blender has turned the normals round."""
-    return graph.node("ShaderNodeNewGeometry")["Backfacing"].do("MULTIPLY_ADD", -2, 1)
-
-
-def _rest_normal(graph: Graph, otherwise: Value) -> tuple[Value, Value]:
-    """The normal before displacement, or the normal map would add to relief that is there.
-
-    Also returns 1 where the mesh has one stored.
-    """
-    stored = graph.node("ShaderNodeAttribute", attribute_name=REST_NORMAL)["Vector"]
-    present = stored.length() > 0.1
-    # Normals go through the inverse transpose: each axis over its squared length.
-    x, y, z = (
-        axis / (axis @ axis) * n for axis, n in zip(_object_axes(graph), stored.xyz(), strict=True)
-    )
-    return otherwise.towards((x + y + z).unit(), present).unit(), present
-
-
-def _object_axes(graph: Graph) -> list[Value]:
-    return [_transform(graph, axis, "OBJECT", "WORLD") for axis in AXES]
-
-
-def _transform(graph: Graph, vector: Value | tuple[int, ...], source: str, target: str) -> Value:
-    return graph.node("ShaderNodeVectorTransform", vector, convert_from=source, convert_to=target)[
-        0
-    ]
+        centre = noise * self.scatter + (0.5, 0.5, 0)
+        tile = graph.vector(self.size, self.size * self.aspect, 1)
+        vectors = [sheet.point.turned(-self.rotation) / tile + centre for sheet in sheets]
+        if pattern is None:
+            reads = [Read(vector) for vector in vectors]
+        elif not isinstance(pattern, Courses):
+            each = enumerate(vectors * (len(VECTORS) // len(vectors)))
+            reads = [repeats.hexagon(graph, vector, self.aspect, pattern, n) for n, vector in each]
+        elif len(sheets) > 1:
+            reads = [replace(repeats.unit(graph, v, pattern), weight=1) for v in vectors]
+        else:  # The joints stay the tile's own, so they are as straight and unbroken as they were.
+            inside = repeats.unit(graph, vectors[0], pattern)
+            return [inside, Read(vectors[0], inside.weight.complement())]
+        if len(sheets) == 1:
+            return reads
+        return [
+            replace(
+                read,
+                weight=sheet.weight * read.weight,
+                turn=(sheet.right @ up).do("ARCTAN2", sheet.right @ right) + read.turn,
+            )
+            for sheet, read in zip(sheets, reads, strict=True)
+        ]

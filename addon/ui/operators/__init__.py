@@ -1,5 +1,11 @@
 """The buttons. From a button a job is queued; from a script it is waited for."""
 
-from . import baking, editing, installation, making
+from . import baking, editing, installation, layering, making
 
-CLASSES = (*making.CLASSES, *baking.CLASSES, *editing.CLASSES, *installation.CLASSES)
+CLASSES = (
+    *making.CLASSES,
+    *baking.CLASSES,
+    *editing.CLASSES,
+    *layering.CLASSES,
+    *installation.CLASSES,
+)

@@ -5,8 +5,10 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, St
 
 from ...jobs import baking, crops
 from ...jobs.queue import Job, queue
+from ...material import sets
 from ...material.target import Target
-from .. import choices, properties, requests
+from ...material.tree import Layer, layers_of
+from .. import choices, layer_properties, requests
 from .base import ONCE
 from .making import Modelled
 
@@ -15,20 +17,20 @@ class Baking(Modelled):
     size: IntProperty(description="The longer side, in pixels. Default: the panel's", options=ONCE)
     detail: FloatProperty(description="From 0 to 1. Default: the panel's", options=ONCE)
     external: BoolProperty(description="Save beside the .blend. Default: the panel's", options=ONCE)
-    refiner: EnumProperty(items=properties.REFINERS, options=ONCE)
+    refiner: EnumProperty(items=layer_properties.REFINERS, options=ONCE)
     surface: StringProperty(description="Empty chooses it. Default: the panel's", options=ONCE)
     grain: FloatProperty(description="From 0 to 3. Default: the panel's", options=ONCE)
 
-    def materials(self, context: bpy.types.Context) -> list[bpy.types.Material]:
-        return [context.object.active_material]
+    def layers(self, context: bpy.types.Context) -> list[Layer]:
+        return list(filter(sets.active, layers_of(context.object.active_material)))
 
-    def wanted(
-        self, context: bpy.types.Context, material: bpy.types.Material
-    ) -> baking.BakeOptions:
-        return requests.bake_options(material, self.given(), choices.settings_of(context))
+    def wanted(self, context: bpy.types.Context, layer: Layer) -> baking.BakeOptions:
+        """The panel's settings, with the layer's own surface."""
+        own = choices.of(layer, ("surface", "grain"))
+        return requests.bake_options(layer, own | self.given(), choices.settings_of(context))
 
     def models(self, context: bpy.types.Context) -> list[str]:
-        wanted = (self.wanted(context, material) for material in self.materials(context))
+        wanted = (self.wanted(context, layer) for layer in self.layers(context))
         return sorted({o.location for o in wanted if requests.may_diffuse(o.detail, o.refiner)})
 
 
@@ -39,8 +41,10 @@ class Bake(Baking, bpy.types.Operator):
     bl_label = "Bake"
 
     def jobs(self, context: bpy.types.Context) -> list[Job]:
-        material = context.object.active_material
-        return [baking.bake(material, self.wanted(context, material), ask_if_slow=self.clicked)]
+        def ask(layer: Layer) -> Job:
+            return baking.bake(layer, self.wanted(context, layer), ask_if_slow=self.clicked)
+
+        return requests.for_each(self.layers(context), ask)
 
 
 class BakeSelected(Baking, bpy.types.Operator):
@@ -52,24 +56,18 @@ class BakeSelected(Baking, bpy.types.Operator):
     @classmethod
     def obstacle(cls, context: bpy.types.Context) -> str | None:
         found = requests.with_variants(context.selected_objects)
-        if any(queue.job_for(Target(material.session_uid)) for material in found):
+        if any(queue.job_for(Target.of(layer)) for layer in found):
             return "One of their materials has a job running"
         return None if found else "No selected object has a draft to bake"
 
-    def materials(self, context: bpy.types.Context) -> list[bpy.types.Material]:
+    def layers(self, context: bpy.types.Context) -> list[Layer]:
         return requests.with_variants(context.selected_objects)
 
-    def wanted(
-        self, context: bpy.types.Context, material: bpy.types.Material
-    ) -> baking.BakeOptions:
-        own = choices.of(material.matsmith, ("surface", "grain"))
-        return requests.bake_options(material, own | self.given(), choices.settings_of(context))
-
     def jobs(self, context: bpy.types.Context) -> list[Job]:
-        def ask(material: bpy.types.Material) -> Job:
-            return baking.bake(material, self.wanted(context, material), ask_if_slow=False)
+        def ask(layer: Layer) -> Job:
+            return baking.bake(layer, self.wanted(context, layer), ask_if_slow=False)
 
-        return requests.for_each(self.materials(context), ask)
+        return requests.for_each(self.layers(context), ask)
 
 
 class Crop(Baking, bpy.types.Operator):
@@ -82,8 +80,8 @@ class Crop(Baking, bpy.types.Operator):
         return []
 
     def jobs(self, context: bpy.types.Context) -> list[Job]:
-        material = context.object.active_material
-        return [crops.make(material, requests.crop_options(material, self.given()))]
+        layer = choices.settings_of(context)
+        return [crops.make(layer, requests.crop_options(layer, self.given()))]
 
 
 CLASSES = (Bake, BakeSelected, Crop)

@@ -10,7 +10,7 @@ from matsmith.contract.models import DEFAULT_MODEL
 from ... import preferences
 from ...jobs import installation, launching
 from ...jobs.queue import Job, queue
-from ...material import sets, watching
+from ...material import sets, upgrading, watching
 from ...material.target import Target, refusal
 from .. import choices, widgets
 
@@ -20,7 +20,7 @@ ONCE = {"SKIP_SAVE", "HIDDEN"}
 def no_variant(context: bpy.types.Context) -> str | None:
     if reason := refusal(context.object):
         return reason
-    return None if sets.active(context.object.active_material) else "Generate a draft first"
+    return None if sets.active(choices.settings_of(context)) else "Generate a draft first"
 
 
 def busy(context: bpy.types.Context) -> str | None:
@@ -31,6 +31,8 @@ def busy(context: bpy.types.Context) -> str | None:
 
 class Button:
     """A disabled one says why, and a known failure is one line."""
+
+    changes_material = True
 
     @classmethod
     def obstacle(cls, context: bpy.types.Context) -> str | None:
@@ -47,6 +49,8 @@ class Button:
             material = getattr(context, "object", None) and context.object.active_material
             if material and not material.library:
                 watching.look_over(material)
+                if self.changes_material:
+                    upgrading.upgrade(material)
             self.run(context)
         except MatsmithError as error:
             self.report({"ERROR"}, str(error))
@@ -56,6 +60,8 @@ class Button:
 
 class Queued(Button):
     """None of these has the UNDO option, as the step is pushed when a result is applied."""
+
+    changes_material = False
 
     def given(self: Any) -> dict[str, Any]:
         names = (name for name in self.properties.bl_rna.properties.keys() if name != "rna_type")  # noqa: SIM118

@@ -12,8 +12,9 @@ from ...jobs.queue import queue
 from ...material import adjusting, displacing, mapping, sets, variants
 from ...material.copying import copy_for
 from ...material.target import Target
-from ...material.tree import Tree
+from ...material.tree import Layer, Tree, layers_of
 from .. import requests
+from ..choices import settings_of
 from .base import ONCE, Button, no_variant
 
 
@@ -24,10 +25,13 @@ class Edit(Button):
 class OnVariant(Edit):
     variant: StringProperty(description="Its name. Default: the active one", options=ONCE)
 
-    def chosen(self, context: bpy.types.Context) -> tuple[bpy.types.Material, Any]:
+    def chosen(self, context: bpy.types.Context) -> tuple[Layer, Any]:
+        """A variant's name tells its layer."""
         material = context.object.active_material
-        if variant := sets.by_key(material, self.variant or material.matsmith.active):
-            return material, variant
+        key = self.variant or settings_of(context).active
+        for layer in layers_of(material):
+            if variant := sets.by_key(layer, key):
+                return layer, variant
         raise InputError(f"{material.name} has no variant {self.variant!r}.")
 
 
@@ -39,8 +43,7 @@ class Pick(OnVariant, bpy.types.Operator):
 
     @classmethod
     def description(cls, context: bpy.types.Context, properties: Any) -> str:
-        material = context.object and context.object.active_material
-        variant = material and sets.by_key(material, properties.variant)
+        variant = sets.by_key(settings_of(context), properties.variant)
         return f"Put this on the material:\n{variants.describe(variant)}" if variant else ""
 
     def run(self, context: bpy.types.Context) -> None:
@@ -54,8 +57,8 @@ class Star(OnVariant, bpy.types.Operator):
     bl_label = "Star Variant"
 
     def run(self, context: bpy.types.Context) -> None:
-        material, variant = self.chosen(context)
-        variant.starred, material.use_fake_user = not variant.starred, True
+        layer, variant = self.chosen(context)
+        variant.starred, layer.id_data.use_fake_user = not variant.starred, True
 
 
 class Discard(OnVariant, bpy.types.Operator):
@@ -65,9 +68,9 @@ class Discard(OnVariant, bpy.types.Operator):
     bl_label = "Discard Variant"
 
     def run(self, context: bpy.types.Context) -> None:
-        material, variant = self.chosen(context)
-        key, baking = variant.name, queue.job_for(Target(material.session_uid), JobKind.BAKE)
-        variants.discard(material, [key])
+        layer, variant = self.chosen(context)
+        key, baking = variant.name, queue.job_for(Target.of(layer), JobKind.BAKE)
+        variants.discard(layer, [key])
         if baking and baking.variant == key:
             queue.cancel(baking)
 
@@ -91,11 +94,11 @@ class Show(OnVariant, bpy.types.Operator):
     maps: EnumProperty(items=(("draft", "Draft", ""), ("bake", "Bake", "")), options=ONCE)
 
     def run(self, context: bpy.types.Context) -> None:
-        material, variant = self.chosen(context)
+        layer, variant = self.chosen(context)
         if not sets.is_whole(getattr(variant, self.maps)):
             raise InputError(f"This variant has no {self.maps}.")
         variant.shows_bake = self.maps == "bake"
-        variants.pick(material, variant)
+        variants.pick(layer, variant)
 
 
 class Copy(Edit, bpy.types.Operator):
@@ -103,6 +106,7 @@ class Copy(Edit, bpy.types.Operator):
 
     bl_idname = "matsmith.copy"
     bl_label = "Make a Copy"
+    changes_material = False
 
     @classmethod
     def obstacle(cls, context: bpy.types.Context) -> str | None:
@@ -133,8 +137,12 @@ class Displace(Edit, bpy.types.Operator):
             displacing.turn_off(material)
             return
         given = self.properties.is_property_set("faces")
-        faces = displacing.turn_on(material, self.faces if given else material.matsmith.face_budget)
-        self.report({"INFO"}, f"{material.name} is displaced on {faces:,} faces")
+        budget = self.faces if given else material.matsmith.face_budget
+        faces, length = displacing.turn_on(material, budget)
+        millimetres = length * context.scene.unit_settings.scale_length * 1000
+        self.report(
+            {"INFO"}, f"{material.name} is displaced on {faces:,} faces of {millimetres:.0f} mm"
+        )
 
 
 class FitDepth(Edit, bpy.types.Operator):
@@ -144,19 +152,19 @@ class FitDepth(Edit, bpy.types.Operator):
     bl_label = "Fit Depth"
 
     def run(self, context: bpy.types.Context) -> None:
-        material = context.object.active_material
-        record = sets.record_of(sets.active(material).draft)
-        adjusting.fit_depth(Tree(material), record, overrule=True)
+        base = context.object.active_material.matsmith
+        record = sets.record_of(sets.active(base).draft)
+        adjusting.fit_depth(Tree(base), record, overrule=True)
 
 
 class Measure(Edit, bpy.types.Operator):
-    """Measure the UVs again, so that the tile size is right after you have edited them"""
+    """Measure the material's objects now. That also happens by itself whenever one changes"""
 
     bl_idname = "matsmith.measure"
     bl_label = "Measure UVs"
 
     def run(self, context: bpy.types.Context) -> None:
-        mapping.measure_all(context.object.active_material)
+        mapping.measure(context.object.active_material)
 
 
 CLASSES = (Pick, Star, Discard, Recall, Show, Copy, Displace, FitDepth, Measure)

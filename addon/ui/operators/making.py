@@ -13,7 +13,7 @@ from ...jobs.queue import Job, queue
 from ...material import photos, sets
 from ...material.sources import Source
 from ...material.target import Target, refusal
-from .. import choices, properties, requests
+from .. import choices, layer_properties, properties, requests
 from .base import ONCE, Button, Working, busy, no_variant
 
 
@@ -31,7 +31,7 @@ class Modelled(Working):
 
 
 class Drafting(Modelled):
-    quality: EnumProperty(items=properties.QUALITIES, options=ONCE)
+    quality: EnumProperty(items=layer_properties.QUALITIES, options=ONCE)
     negative: StringProperty(description="What to avoid, at full quality", options=ONCE)
     seed: IntProperty(description="Default: the panel's", options=ONCE)
     variants: IntProperty(description="From 1 to 8. Default: 1", options=ONCE)
@@ -54,7 +54,7 @@ class Generate(Drafting, bpy.types.Operator):
 
     prompt: StringProperty(description="Default: the panel's", options=ONCE)
     image: StringProperty(description="A photo's path, or an image's name", options=ONCE)
-    photo_mode: EnumProperty(items=properties.PHOTO_MODES, options=ONCE)
+    photo_mode: EnumProperty(items=layer_properties.PHOTO_MODES, options=ONCE)
 
     @classmethod
     def obstacle(cls, context: bpy.types.Context) -> str | None:
@@ -71,7 +71,7 @@ class Vary(Drafting, bpy.types.Operator):
     bl_label = "More Like This"
 
     def ask(self, target: Target, settings: Any, given: dict[str, Any]) -> Job:
-        parent, photo = Source.of(settings.id_data), sets.active(settings.id_data).photo
+        parent, photo = Source.of(settings), sets.active(settings).photo
         made = parent.maps.record.recipe
         data, prompt = photo and photos.read(photo), made.prompt if made else ""
         return requests.draft(
@@ -88,7 +88,7 @@ class Restyle(Drafting, bpy.types.Operator):
     prompt: StringProperty(description="Default: the panel's", options=ONCE)
 
     def ask(self, target: Target, settings: Any, given: dict[str, Any]) -> Job:
-        parent = Source.of(settings.id_data)
+        parent = Source.of(settings)
         return requests.draft(target, settings, given, "restyle", parent=parent)
 
 
@@ -128,7 +128,7 @@ class Export(Working, bpy.types.Operator):
     def jobs(self, context: bpy.types.Context) -> list[Job]:
         material = context.object.active_material
         wanted = choices.of(material.matsmith, ("preset", "folder", "overwrite")) | self.given()
-        return [exporting.export(material, **wanted)]
+        return [exporting.export(choices.settings_of(context), **wanted)]
 
 
 class MarkAsset(Working, bpy.types.Operator):
@@ -146,6 +146,7 @@ class Cancel(Button, bpy.types.Operator):
 
     bl_idname = "matsmith.cancel"
     bl_label = "Cancel"
+    changes_material = False
 
     job: IntProperty(description="Its number, or -1 for all. Default: the slot's", options=ONCE)
 

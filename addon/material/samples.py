@@ -1,0 +1,59 @@
+"""Small grey copies of the maps that a layer shows, for all that is fitted to their pattern."""
+
+from functools import lru_cache
+
+import bpy
+import numpy as np
+
+from matsmith.contract.adjustments import LUMINANCE
+
+from . import images, patterns, pixels, shown
+from .tree import Layer
+
+SIDE = 256
+
+
+def grey(layer: Layer, role: str) -> np.ndarray:
+    """SIDE x SIDE. A missing image gives an even one."""
+    found = shown.source_of(layer)
+    image = found.images.get(role)
+    if image is None or not image.size[0]:
+        return np.full((SIDE, SIDE), 0.5)
+    if stamp := images.stamp(image):
+        state = stamp, image.colorspace_settings.name, shown.reloads(image)
+        return _cached(image.session_uid, role, state)
+    return _shrunk(image, role)
+
+
+def heights(layer: Layer) -> tuple[float, float]:
+    """The mean, and a deviation that can be divided by."""
+    values = grey(layer, "height")
+    return float(values.mean()), max(float(values.std()), 0.01)
+
+
+def pattern(layer: Layer) -> patterns.Pattern:
+    return _pattern(
+        *(grey(layer, role).astype(np.float32).tobytes() for role in ("height", "basecolor"))
+    )
+
+
+@lru_cache(maxsize=16)
+def _pattern(height: bytes, luminance: bytes) -> patterns.Pattern:
+    return patterns.find(
+        *(np.frombuffer(each, np.float32).reshape(SIDE, SIDE) for each in (height, luminance))
+    )
+
+
+@lru_cache(maxsize=48)
+def _cached(uid: int, role: str, _: object) -> np.ndarray:
+    return _shrunk(next(image for image in bpy.data.images if image.session_uid == uid), role)
+
+
+def _shrunk(image: bpy.types.Image, role: str) -> np.ndarray:
+    values = pixels.as_map(image, role, max(min(image.size) // (2 * SIDE), 1))
+    values = values @ LUMINANCE if role == "basecolor" else values.reshape(values.shape[:2])
+    for axis in (0, 1):
+        starts = np.arange(SIDE) * values.shape[axis] // SIDE
+        counts = np.diff(starts, append=values.shape[axis]).clip(1)
+        values = np.add.reduceat(values, starts, axis) / np.expand_dims(counts, 1 - axis)
+    return values
