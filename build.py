@@ -11,6 +11,10 @@ from pathlib import Path
 from buildlib import environments, package, system
 from buildlib.shell import ROOT, run
 
+TREE_TESTS = ("placement", "displace", "repeat", "layers")
+# On the other versions of bpy, without what is slow and does not depend on the version.
+QUICK = "not (any_bond or any_closed or 4000 or irregular or three_layers and EEVEE)"
+
 
 def build_zip(_: argparse.Namespace) -> None:
     print(*package.build_repository(), sep="\n")
@@ -37,6 +41,7 @@ def test(_: argparse.Namespace) -> None:
     run(backend, "-m", "ruff", "format", "--check")
 
     bpy, variables["MATSMITH_BLENDER"] = environments.bpy(), system.windowed_blender() or ""
+    others = [environments.bpy(version) for version in environments.OTHER_BPYS]
     package.uv_wheel(package.this_platform())
     # These two mostly wait for other programs, so they make a lane of their own.
     apart = ["tests/addon/test_set_up.py", "tests/addon/test_window.py"]
@@ -48,6 +53,8 @@ def test(_: argparse.Namespace) -> None:
         run(backend, "-m", "mypy")
         run(backend.with_name("lint-imports"))
         pytest(bpy, *apart)
+        for other in others:
+            pytest(other, *(f"tests/addon/test_{name}.py" for name in TREE_TESTS), "-k", QUICK)
 
     with ThreadPoolExecutor() as pool:
         lanes = [

@@ -15,8 +15,8 @@ from buildlib.shell import ROOT, WORK, run
 CONSTRAINTS = ROOT / "constraints.txt"
 GLTF_VALIDATOR = "gltf-validator@2.0.0-dev.3.10"
 EXTRAS = {"open_clip": "open-clip-torch torchvision timm ftfy wcwidth", "peft": "peft"}
-# Each bpy wheel exists for one Python.
-BPY_FOR_PYTHON = {"3.11": "4.5.18", "3.13": "5.2.6"}
+# All of the add-on's tests run on the first, and the node tree's on the oldest and the newest too.
+BPY, OTHER_BPYS = "4.5.18", ("4.2.23", "5.2.6")
 
 
 def python_in(folder: Path) -> Path:
@@ -85,12 +85,29 @@ def test_tools(python: Path) -> dict[str, str]:
     return found
 
 
-def bpy() -> Path:
-    """MATSMITH_BPY picks a version. Otherwise it is the one that suits this Python."""
-    ours = "{}.{}".format(*sys.version_info)
-    version = os.environ.get("MATSMITH_BPY") or BPY_FOR_PYTHON.get(ours, BPY_FOR_PYTHON["3.11"])
-    needed = "3.11" if re.match(r"4\.|5\.0", version) else "3.13"
-    python = sys.executable if needed == ours else needed
+def interpreter(version: str) -> str:
+    """This one, one that uv finds, conda-forge's where there is micromamba, or uv's own."""
+    if version == "{}.{}".format(*sys.version_info):
+        return sys.executable
+    folder, search = WORK / f"python-{version}", [tools(), "-m", "uv", "python", "find", version]
+    python = folder / ("python.exe" if sys.platform == "win32" else "bin/python")
+    if not python.exists():
+        is_found = subprocess.run(search, capture_output=True).returncode == 0
+        if is_found or not shutil.which("micromamba"):
+            return version
+        options = ["--yes", "--quiet", "--prefix", folder, "--channel", "conda-forge"]
+        run("micromamba", "create", *options, f"python={version}")
+    return str(python)
+
+
+def bpy_version() -> str:
+    return os.environ.get("MATSMITH_BPY") or BPY
+
+
+def bpy(version: str = "") -> Path:
+    """Each wheel exists for one Python."""
+    version = version or bpy_version()
+    python = interpreter("3.11" if re.match(r"4\.|5\.0", version) else "3.13")
     system.install_bpy_libraries()
     testing = map(pinned, ("pytest", "pillow", "psutil"))
     return environment(WORK / f"bpy-{version}", f"bpy=={version}", *testing, python=python)

@@ -93,7 +93,7 @@ def _courses(values: np.ndarray, *, upright: bool) -> Courses | None:
     along -= along.mean(axis=1, keepdims=True)
     columns = max(n for n in range(1, MAX_COLUMNS + 1) if _repeats(along, n))
     width = along.shape[1]
-    phases = (_folded(along, columns).argmin(axis=1) + 0.5) / width
+    phases = (np.array([_deepest(row) for row in _folded(along, columns)]) + 0.5) / width
     places = (np.array(joints) + 0.5) / rows
     return Courses(
         tuple(places.round(4).tolist()), tuple(phases.round(4).tolist()), columns, upright
@@ -112,6 +112,11 @@ def _dips(profile: np.ndarray) -> list[int]:
             middle = np.average(np.arange(low, high), weights=(level - valley) ** 2)
             middles.append((round(middle) + start) % len(profile))
     return sorted(middles)
+
+
+def _deepest(profile: np.ndarray) -> int:
+    """The middle of the deepest valley, whose floor may be flat."""
+    return min(_dips(profile), key=lambda place: profile[place], default=0)
 
 
 def _folded(along: np.ndarray, count: int) -> np.ndarray:

@@ -133,7 +133,8 @@ def _measure(obj: bpy.types.Object) -> dict[str, Any]:
         typical[[0, 1, 3, 4]] = 0  # Modifiers made UVs that no one size serves.
     for number in np.unique((1 - table[:, 2]) * 3 + table[:, 3] + table[:, 4]):
         kinds |= Kinds(1 << int(number))
-    squares = (found.steps[ours] ** 2 * found.areas[ours, None, None]).sum(axis=0)
+    curved = ours & ~found.panels
+    squares = (found.steps[curved] ** 2 * found.areas[curved, None, None]).sum(axis=0)
     shares = squares / squares.sum(axis=1, keepdims=True).clip(1e-30)
     return bounds | {
         KINDS: int(kinds),

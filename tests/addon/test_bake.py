@@ -124,7 +124,7 @@ def test_a_long_bake_says_so_before_it_starts(addon, material, run_timer, monkey
     monkeypatch.setattr(baking, "MAX_SECONDS", 0.01)
     addon.jobs.queue.queue.estimates.clear()
     material.matsmith.bake_size = "1024"
-    options = addon.ui.requests.bake_options(material, {})
+    options = addon.ui.requests.bake_options(material.matsmith, {})
     assert baking.long_bake_seconds(options) is None
     press("bake")
     run_timer()

@@ -115,6 +115,20 @@ def test_the_edges_follow_the_tile_and_an_edit_cannot_multiply_the_faces(plane):
     assert len(evaluated(plane).polygons) < 8 * 32**2
 
 
+def test_each_face_keeps_its_material_and_the_render_uv_map(plane):
+    bpy.ops.mesh.primitive_cube_add()
+    cube, material = bpy.context.object, generate()
+    cube.data.uv_layers.new(name="Second").active_render = True
+    cube.data.materials.append(other := bpy.data.materials.new("Other"))
+    cube.data.polygons[5].material_index = 1
+    ops.displace(faces=2000)
+    mesh = evaluated(cube)
+    for face in mesh.polygons:
+        wanted = other if face.normal.z > 0.5 else material
+        assert mesh.materials[face.material_index].original == wanted
+    assert [layer.name for layer in mesh.uv_layers if layer.active_render] == ["Second"]
+
+
 def test_depth_is_shown_in_millimetres(plane):
     bpy.context.scene.unit_settings.scale_length = 0.01
     settings = generate().matsmith

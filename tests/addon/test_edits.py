@@ -111,13 +111,13 @@ def test_paint_on_a_hidden_draft_does_not_reach_a_bake_of_what_is_shown(material
 
 @pytest.mark.parametrize("mapping", ["uv", "box"])
 def test_an_image_of_the_artists_own_is_exported_baked_and_restyled(material, tmp_path, mapping):
-    material.matsmith.mapping = mapping
+    material.matsmith.mapping, material.matsmith.hide_repeat = mapping, mapping == "box"
     node(material, "basecolor").image = own_image(GREEN, (300, 100))
     colour = exported(export(tmp_path), "basecolor")
     assert colour.shape == (300, 300, 3)
     np.testing.assert_allclose(colour.mean(axis=(0, 1)), GREEN, atol=0.01)
     if mapping == "box":
-        assert shown(material, "basecolor X").name == "Mine"
+        assert node(material, "blend").node_tree.nodes["basecolor 1"].image.name == "Mine"
     ops.mark_asset()
     red, green, _ = material.preview.image_pixels_float[(128 * 256 + 128) * 4 :][:3]
     assert green > 2 * red

@@ -53,12 +53,11 @@ def test_a_panel_and_a_floor_in_two_slots_of_one_mesh(plane, tmp_path, mapping):
     plane.data.materials.append(bpy.data.materials.new("Panel"))
     add_plane(10, (0, 0, -1), bpy.data.materials.new("Floor"))
     join()
-    for slot, point in enumerate([(3, 3, -1), (0, 0, 0)]):
+    for slot in range(2):
         bpy.context.object.active_material_index = slot
-        material = generate()
-        material.matsmith.mapping = mapping
-        assert_size(material, tmp_path, point)
-        assert "matsmith_use" in bpy.context.object.data.attributes
+        generate().matsmith.mapping = mapping
+    for slot, point in zip(bpy.context.object.material_slots, [(3, 3, -1), (0, 0, 0)], strict=True):
+        assert_size(slot.material, tmp_path, point)
 
 
 def test_objects_joined_under_one_material(plane, tmp_path):

@@ -86,6 +86,28 @@ def test_the_released_scene_opens_whole_and_can_be_worked_on(addon, tmp_path):
     assert "The artist's own" in castle.node_tree.nodes
 
 
+def test_the_next_edit_moves_it_to_the_new_tree_with_the_artists_nodes_wired(addon, tmp_path):
+    def wired(material):
+        own = material.node_tree.nodes["The artist's own"]
+        return [bool(socket.links) for socket in (*own.inputs, *own.outputs)]
+
+    open_released(tmp_path)
+    before, links = render(tmp_path / "new.exr"), wired(select("Cube"))
+    assert any(links)
+    for name in ("Plane", "Sphere", "Cube"):
+        material = select(name)
+        assert "Matsmith cycles_output" in material.node_tree.nodes
+        material.matsmith.rotation += 0
+        (output,) = (node for node in material.node_tree.nodes if node.type == "OUTPUT_MATERIAL")
+        assert output.inputs["Displacement"].is_linked
+        assert sum(node.type == "TEX_IMAGE" for node in material.node_tree.nodes) == 5
+    error = np.abs(render(tmp_path / "new.exr") - before).mean() / before.mean()
+    print(f"moved to the new tree: {error:.4f}")
+    assert wired(material) == links and error < 0.03
+    ops.add_layer(prompt="green moss")
+    assert wired(material) == links
+
+
 PRIVATE = """
 import json
 data = open({photo!r}, "rb").read()

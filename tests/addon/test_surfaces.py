@@ -21,7 +21,7 @@ def fine_contrast(values):
 
 def test_the_panels_surface_and_grain_reach_the_bake(addon, plane):
     material = generate("concrete")
-    names = addon.ui.properties.bundled_surfaces()
+    names = addon.ui.layer_properties.bundled_surfaces()
     settings, contrast = material.matsmith, []
     settings.refiner, settings.surface = "detail", "stucco"
     assert settings.surface in names
@@ -43,11 +43,13 @@ def test_the_crop_follows_its_settings_and_changes_nothing(addon, plane, queue, 
     crops, settings = addon.jobs.crops, material.matsmith
     settings.bake_size, count = "1024", len(bpy.data.images)
     ops.crop()
-    crop = crops.of(material)
+    crop = crops.of(material.matsmith)
     chosen, first = crop.surfaces, crop.pixels
     assert "brick" in chosen[0] and len(first) == 3 * crops.SIDE**2
     settings.grain = 3
-    assert not crops.is_current(material, addon.ui.requests.crop_options(material, {}))
+    assert not crops.is_current(
+        material.matsmith, addon.ui.requests.crop_options(material.matsmith, {})
+    )
     press("crop")
     assert ops.bake.poll()
     settings.grain, settings.surface = 0, "stucco"
@@ -58,7 +60,7 @@ def test_the_crop_follows_its_settings_and_changes_nothing(addon, plane, queue, 
     assert crop.surfaces[0] == "stucco" and crop.pixels != first
     assert (len(bpy.data.images), active(material).bake.record) == (count, "")
     generate("sand")
-    assert not crops.of(material).pixels
+    assert not crops.of(material.matsmith).pixels
 
 
 @pytest.mark.parametrize("maker", [("stablematerials", "hub"), ("lost", "folder")])

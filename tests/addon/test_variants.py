@@ -40,7 +40,7 @@ def test_picking_swaps_the_maps_and_their_numbers_and_nothing_else(plane):
     settings.mapping, settings.tile_size, settings.rotation = "box", 3, 0.5
     settings.use_colour, settings.colour, settings.metal = True, (0.1, 0.2, 0.6), "off"
     own = tree.nodes.new("ShaderNodeInvert")
-    tree.links.new(node(material, "roughness blend").outputs[0], own.inputs["Color"])
+    tree.links.new(node(material, "roughness").outputs[0], own.inputs["Color"])
     tree.links.new(own.outputs[0], node(material, "shader").inputs["Roughness"])
     node(material, "metallic").image = mine = bpy.data.images.new("Mine", 4, 4)
     brick, offset = (
@@ -52,7 +52,7 @@ def test_picking_swaps_the_maps_and_their_numbers_and_nothing_else(plane):
     assert tuple(node(material, "basecolor level").inputs[4].default_value) != offset
     settings.depth = 0.02
     ops.pick(variant=brick)
-    assert node(material, "normal X").image == settings.variants[0].draft.normal
+    assert node(material, "normal").image == settings.variants[0].draft.normal
     assert tuple(node(material, "basecolor level").inputs[4].default_value) == offset
     kept = (settings.mapping, settings.tile_size, settings.rotation, settings.depth)
     assert kept == ("box", 3, 0.5, pytest.approx(0.02))

@@ -18,7 +18,7 @@ from tests.support.scenes import node
 WIDTH, HEIGHT = 1600, 1000
 # Pixels right of and below the sidebar's top left corner.
 PROMPT_FIELD, GENERATE_BUTTON = (100, 48), (100, 78)
-SECOND_VARIANT, BAKE_PANEL, BAKE_BUTTON = (134, 182), (100, 387), (100, 501)
+SECOND_VARIANT, BAKE_PANEL, BAKE_BUTTON = (134, 182), (100, 412), (100, 526)
 
 
 @pytest.fixture(scope="module")

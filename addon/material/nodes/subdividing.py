@@ -167,10 +167,20 @@ class _Subdivider:
         for name, kind, domain in attributes:
             cells = self.store(cells, name, inside(self.read(name, kind)), domain, kind)
         cells = self.node("SetPosition", cells, Position=inside(self.position))[0]
+        cells = self._with_slots(cells, mesh, face)
         gap = step / (self.scale @ (1, 1, 1)) * 4 * SLACK
         welded = self.node("MergeByDistance", cells, Distance=gap)[0]
         loose = self.node("InputMeshEdgeNeighbors")["Face Count"] < 1
         return self.node("DeleteGeometry", welded, loose, domain="EDGE")[0]
+
+    def _with_slots(self, cells: Value, mesh: Value, face: Value) -> Value:
+        """Copies lose the mesh's materials and its choice of UV map. Joining to it restores them."""
+        joined = self.node("JoinGeometry", cells)[0]
+        self.graph.tree.links.new(mesh.socket, joined.socket.node.inputs[0])
+        slot = self.sample(joined, self.node("InputMaterialIndex")[0], "FACE", face)
+        dressed = self.node("SetMaterialIndex", joined, Material_Index=slot)[0]
+        is_original = self.index < self.node("AttributeDomainSize", mesh)["Point Count"]
+        return self.node("DeleteGeometry", dressed, is_original)[0]
 
     def _step(self, mesh: Value) -> Value:
         """The grids' edge length. It grows if the mesh does, so that an edit cannot fill memory."""
