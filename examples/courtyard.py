@@ -19,7 +19,7 @@ Point = tuple[float, float, float]
 # The camera's place, what it looks at, and its lens.
 SHOTS = {
     "wide": ((-6.6, -5.2, 1.55), (1.2, 4.0, 1.75), 24),
-    "close": ((2.3, 2.75, 0.75), (4.3, 4.9, 0.42), 35),
+    "close": ((-2.1, 2.9, 0.7), (-0.35, 5, 0.42), 38),
 }
 BOX_FACES = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 
@@ -93,16 +93,38 @@ def build(model: str, size: int) -> None:
     def moss(base: Any, mask: str, amount: float) -> None:
         ops.add_layer(prompt="green moss", seed=0, mask=mask, amount=amount, model=model)
         layer = base.layers[-1]
-        layer.tile_size, layer.use_colour, layer.colour = 0.7, True, (0.075, 0.11, 0.02)
+        layer.tile_size, layer.use_colour, layer.colour = 0.7, True, (0.05, 0.075, 0.015)
 
     east = Matrix.Translation((5, 5, 0)) @ Matrix.Rotation(-math.pi / 2, 4, "Z")
     walls = [arcade(Matrix.Translation((-8, 5, 0)), 5), arcade(east, 4)]
     walls.append(box("Corner", (5, 5, 0), (5.45, 5.45, 3.5)))
-    moss(dress(walls, "red brick wall", 1, model, tile_size=1.1, variation=0.45), "base", 0.13)
+    moss(
+        dress(
+            walls,
+            "red brick wall",
+            2,
+            model,
+            tile_size=0.75,
+            use_colour=True,
+            colour=(0.23, 0.095, 0.055),
+            variation=0.45,
+        ),
+        "base",
+        0.13,
+    )
     ops.bake(size=size)
 
     floor = add("Floor", [(-15, -15, 0), (15, -15, 0), (15, 15, 0), (-15, 15, 0)], [range(4)])
-    paving = dress([floor], "grey cobblestone pavement", 0, model, tile_size=1.5, variation=0.4)
+    paving = dress(
+        [floor],
+        "grey cobblestone pavement",
+        0,
+        model,
+        tile_size=1.7,
+        use_colour=True,
+        colour=(0.17, 0.15, 0.12),
+        variation=0.4,
+    )
     moss(paving, "cavities", 0.16)
     paving.wetness = 0.5
     ops.bake(size=size)
@@ -128,7 +150,16 @@ def build(model: str, size: int) -> None:
         hip_roof((4.6, -5.8, 3.62), (8.2, 8.19, 5)),
     ]
     roofs.append(hip_roof((4.2, 5.4, 7.2), (8.6, 9.8, 8.7)))
-    dress(roofs, "terracotta roof tiles", 0, model, tile_size=1.8, variation=0.5)
+    dress(
+        roofs,
+        "terracotta roof tiles",
+        0,
+        model,
+        tile_size=1.5,
+        use_colour=True,
+        colour=(0.17, 0.065, 0.03),
+        variation=0.5,
+    )
 
     stone = [basin(-0.6, 0.6), box("Cornice", (-8.1, 4.85, 3.45), (5.5, 5.5, 3.62))]
     stone.append(box("Cornice", (4.85, -5.5, 3.45), (5.5, 4.85, 3.62)))
@@ -140,7 +171,7 @@ def build(model: str, size: int) -> None:
             model,
             tile_size=1.0,
             use_colour=True,
-            colour=(0.4, 0.36, 0.29),
+            colour=(0.3, 0.26, 0.2),
         ),
         "noise",
         0.15,
@@ -156,13 +187,20 @@ def build(model: str, size: int) -> None:
 def light() -> None:
     scene = bpy.context.scene
     sun = bpy.data.objects.new("Sun", bpy.data.lights.new("Sun", "SUN"))
-    sun.data.energy, sun.data.color, sun.data.angle = 5.5, (1, 0.85, 0.66), 0.02
-    sun.rotation_euler = Vector((-1, -0.42, 0.55)).to_track_quat("Z", "Y").to_euler()
+    sun.data.energy, sun.data.color, sun.data.angle = 6.5, (1, 0.86, 0.68), 0.02
+    sun.rotation_euler = Vector((0.75, -0.8, 0.6)).to_track_quat("Z", "Y").to_euler()
     scene.collection.objects.link(sun)
     scene.world = bpy.data.worlds.new("Sky")
     if scene.world.node_tree is None:
         scene.world.use_nodes = True
-    scene.world.node_tree.nodes["Background"].inputs["Color"].default_value = (0.42, 0.62, 1, 1)
+    tree = scene.world.node_tree
+    kinds = ("TexCoord", "SeparateXYZ", "ValToRGB")
+    direction, parts, sky = (tree.nodes.new(f"ShaderNode{kind}") for kind in kinds)
+    horizon, above = sky.color_ramp.elements
+    horizon.color, above.color, above.position = (0.9, 0.95, 1, 1), (0.14, 0.33, 0.85, 1), 0.5
+    tree.links.new(direction.outputs["Generated"], parts.inputs[0])
+    tree.links.new(parts.outputs["Z"], sky.inputs[0])
+    tree.links.new(sky.outputs["Color"], tree.nodes["Background"].inputs["Color"])
     scene.view_settings.look = "AgX - Medium High Contrast"
 
 
@@ -170,6 +208,7 @@ def shoot(folder: Path, width: int, samples: int) -> None:
     scene = bpy.context.scene
     scene.render.engine, scene.cycles.samples, scene.cycles.max_bounces = "CYCLES", samples, 3
     scene.cycles.use_denoising = sys.modules["_cycles"].with_openimagedenoise
+    scene.cycles.denoising_prefilter = "FAST"
     scene.render.resolution_x, scene.render.resolution_y = width, width * 9 // 16
     scene.render.image_settings.file_format, scene.render.image_settings.quality = "JPEG", 88
     for name, (place, target, lens) in SHOTS.items():
@@ -189,8 +228,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("out", type=Path, help="a folder for the .blend and the pictures")
     parser.add_argument("--model", default="starter")
     parser.add_argument("--bake", type=int, default=1024, help="the maps' size")
-    parser.add_argument("--width", type=int, default=1280, help="of the pictures")
-    parser.add_argument("--samples", type=int, default=32)
+    parser.add_argument("--width", type=int, default=1120, help="of the pictures")
+    parser.add_argument("--samples", type=int, default=6)
     options = parser.parse_args(arguments)
     if (file := options.out.resolve() / "courtyard.blend").exists():
         parser.error(f"{file} already exists. Choose another folder.")

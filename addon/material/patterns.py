@@ -11,7 +11,9 @@ MAX_COURSES = 32  # A Color Ramp has as many stops.
 MAX_COLUMNS = 16
 # The shares of a map's variance that its rows' means, and its head joints' period, must explain.
 COURSED, PERIODIC = 0.16, 0.6
-GROOVE, UNBROKEN = 0.8, 0.8  # So many deviations deep, for such a share of its length.
+# A joint is so many deviations deep for such a share of its length, which may be the lower one
+# where the rows' means explain a plain share of the variance.
+GROOVE, UNBROKEN, PLAIN = 0.8, (0.92, 0.8), 0.42
 SELF_SIMILAR = 0.55  # How well a lattice's pattern correlates with itself one step along.
 DIRECTIONAL = 0.25
 
@@ -88,7 +90,7 @@ def _courses(values: np.ndarray, *, upright: bool) -> Courses | None:
     # A joint is a narrow groove that runs the whole way, as no crack or ripple does.
     grooves = np.min([values[(np.array(joints) + step) % rows] for step in range(-2, 3)], axis=0)
     beside = np.minimum(*(np.median(each, axis=1) for each in (along, np.roll(along, 1, axis=0))))
-    if (grooves < beside[:, None] - GROOVE).mean() < UNBROKEN:
+    if (grooves < beside[:, None] - GROOVE).mean() < UNBROKEN[int(profile.var() > PLAIN)]:
         return None
     along -= along.mean(axis=1, keepdims=True)
     columns = max(n for n in range(1, MAX_COLUMNS + 1) if _repeats(along, n))
@@ -103,7 +105,7 @@ def _courses(values: np.ndarray, *, upright: bool) -> Courses | None:
 def _dips(profile: np.ndarray) -> list[int]:
     """The middle of each valley, where a valley lasts until the profile is back at its median."""
     level = np.median(profile)
-    deep, start = level - 0.4 * (level - profile.min()), int(profile.argmax())
+    deep, start = level - 0.3 * (level - profile.min()), int(profile.argmax())
     rolled = np.roll(profile, -start)
     edges = np.flatnonzero(np.diff(np.r_[False, rolled < (level + deep) / 2, False]))
     middles = []

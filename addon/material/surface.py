@@ -158,7 +158,7 @@ def _bounds(mesh: bpy.types.Mesh) -> dict[str, Any]:
 
 
 def _store_faces(mesh: bpy.types.Mesh) -> bool:
-    """Returns whether the faces differ. Joined objects bring theirs along, and modifiers keep it."""
+    """Returns whether the faces differ. Joining and modifiers keep what is stored."""
     found = faces.measure(mesh)
     if not found.unlike(np.ones_like(found.panels)).any():
         for name in (spaces.UV_LENGTHS, spaces.UV_USE):

@@ -14,7 +14,7 @@ SURFACE_TYPES = {"MESH", "CURVE", "SURFACE", "FONT", "META"}
 
 @dataclass
 class Target:
-    """A material's layer, or an object's slot that was empty. Datablocks are named by `session_uid`."""
+    """A material's layer, or a slot that was empty. Datablocks are named by `session_uid`."""
 
     material: int | None
     slot: tuple[int, int] | None = None
@@ -43,9 +43,8 @@ class Target:
         if layer := self.find():
             return layer
         if self.slot is None:
-            raise InputError(
-                f"The {'layer' if self.layer else 'material'} was deleted before its result was ready."
-            )
+            gone = "layer" if self.layer else "material"
+            raise InputError(f"The {gone} was deleted before its result was ready.")
         if (obj := _find(bpy.data.objects, self.slot[0])) is None:
             raise InputError("The object was deleted before its material was ready.")
         slots, index = obj.material_slots, self.slot[1]

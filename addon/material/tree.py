@@ -127,7 +127,7 @@ class Tree:
         return node
 
     def unsplice(self, role: str) -> None:
-        """Remove a node, and join up what ran through it: the first sockets, and those of a name."""
+        """Remove a node, and join up what ran through it, by its first sockets and by name."""
         if node := find(self.layer, role):
             for number, output in enumerate(node.outputs):
                 through = node.inputs.get(output.name) if number else node.inputs[0]

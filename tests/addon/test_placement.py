@@ -1,4 +1,4 @@
-"""Tiles have the right size and direction, whatever happens to the objects. No button is pressed."""
+"""Tiles have the right size and direction, whatever happens to the objects."""
 
 import math
 import time

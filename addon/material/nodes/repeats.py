@@ -9,6 +9,7 @@ from .graph import Graph, Operand, Value
 HEX_SIDE = 0.42  # Tiles.
 JOINT_SHARE = 0.16  # Of a course's height: how far from a joint the tile's own pixels fade out.
 UNIT_SHADE = 0.12
+MAX_STRETCH = 0.3  # A course that differs more in height lends no units.
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,11 @@ def unit(graph: Graph, vector: Value, pattern: Courses) -> Read:
     length = (along - phase) * columns
     random = graph.random(graph.vector(length.floor(), tile, (low * 64 + 0.013).floor()))
     course, column, shade = random.xyz()
-    other_low, other_high, other_phase = _course_at(graph, course, pattern)
+    other = _course_at(graph, course, pattern)
+    fits = abs((other[1] - other[0]) / (high - low) - 1) < MAX_STRETCH
+    other_low, other_high, other_phase = (
+        own.towards(theirs, fits) for own, theirs in zip((low, high, phase), other, strict=True)
+    )
     x, y = length.do("FRACT"), (place - low) / (high - low)
     source = (
         ((column * columns).floor() + x) / columns + other_phase,

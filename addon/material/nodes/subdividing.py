@@ -174,7 +174,7 @@ class _Subdivider:
         return self.node("DeleteGeometry", welded, loose, domain="EDGE")[0]
 
     def _with_slots(self, cells: Value, mesh: Value, face: Value) -> Value:
-        """Copies lose the mesh's materials and its choice of UV map. Joining to it restores them."""
+        """Copies lose the mesh's materials and render UV map. Joining to it restores them."""
         joined = self.node("JoinGeometry", cells)[0]
         self.graph.tree.links.new(mesh.socket, joined.socket.node.inputs[0])
         slot = self.sample(joined, self.node("InputMaterialIndex")[0], "FACE", face)
