@@ -12,8 +12,13 @@ from buildlib import environments, package, system
 from buildlib.shell import ROOT, run
 
 TREE_TESTS = ("placement", "displace", "repeat", "layers")
-# On the other versions of bpy, without what is slow and does not depend on the version.
-QUICK = "not (any_bond or any_closed or 4000 or irregular or three_layers and EEVEE)"
+# The other versions of bpy run one test of each node group and each use of an API that changes.
+ONE_OF_EACH = (
+    "ngon or cylinder or renamed or weighted or each_face or joined or armature "
+    "or (empty and node) or (hip_roof and 22) or (set_material and new) or normals_turn "
+    "or variant_becomes or (covers and (base or paint)) or default_cube "
+    "or (three_layers and CYCLES)"
+)
 
 
 def build_zip(_: argparse.Namespace) -> None:
@@ -54,7 +59,9 @@ def test(_: argparse.Namespace) -> None:
         run(backend.with_name("lint-imports"))
         pytest(bpy, *apart)
         for other in others:
-            pytest(other, *(f"tests/addon/test_{name}.py" for name in TREE_TESTS), "-k", QUICK)
+            pytest(
+                other, *(f"tests/addon/test_{name}.py" for name in TREE_TESTS), "-k", ONE_OF_EACH
+            )
 
     with ThreadPoolExecutor() as pool:
         lanes = [

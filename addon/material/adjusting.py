@@ -5,6 +5,7 @@ A node is in the tree only while its adjustment is in use, so that other exporte
 
 import math
 import zlib
+from collections.abc import Callable
 
 import bpy
 import numpy as np
@@ -49,7 +50,7 @@ def apply_levels(tree: Tree, record: Record) -> None:
     if numbers.basecolor == Tint():
         tree.unsplice("basecolor level")
     else:
-        inputs = _splice_level(tree, "basecolor", shading.tint()).inputs
+        inputs = _splice_level(tree, "basecolor", shading.tint).inputs
         to_srgb = versions.scene_to_srgb_primaries()
         scale = np.linalg.solve(to_srgb, numbers.basecolor.scale @ to_srgb)
         for name, row in zip(("Red", "Green", "Blue"), scale, strict=True):
@@ -62,21 +63,21 @@ def apply_levels(tree: Tree, record: Record) -> None:
         elif level == Level():
             tree.unsplice(f"{role} level")
         else:
-            inputs = _splice_level(tree, role, shading.level()).inputs
+            inputs = _splice_level(tree, role, shading.level).inputs
             inputs["Scale"].default_value, inputs["Offset"].default_value = (
                 level.scale,
                 level.offset,
             )
 
 
-def _splice_level(tree: Tree, role: str, group: bpy.types.NodeTree) -> bpy.types.Node:
+def _splice_level(tree: Tree, role: str, group: Callable[[], bpy.types.NodeTree]) -> bpy.types.Node:
     """After whichever texture the layer shows."""
     name, texture = f"{role} level", wiring.texture(tree.layer, role)
     if texture is None or is_ours(texture):
-        return tree.splice(name, group, wiring.source(tree, role), hide=True)
+        return tree.splice(name, group(), wiring.source(tree, role), hide=True)
     if (level := find(tree.layer, name)) and not level.outputs[0].is_linked:
         tree.unsplice(name)  # The artist's node has gone round it.
-    return tree.splice(name, group, texture.outputs["Color"], hide=True)
+    return tree.splice(name, group(), texture.outputs["Color"], hide=True)
 
 
 def _colour_viewport(material: bpy.types.Material, colour: Colour) -> None:
