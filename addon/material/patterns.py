@@ -82,11 +82,12 @@ def _detail(values: np.ndarray) -> np.ndarray:
 def _courses(values: np.ndarray, *, upright: bool) -> Courses | None:
     values = values.T if upright else values
     profile, rows = values.mean(axis=1), len(values)
-    if not 2 <= len(joints := _dips(profile)) <= MAX_COURSES:
+    if not 2 <= len(middles := _dips(profile)) <= MAX_COURSES:
         return None
+    joints = [round(middle) for middle in middles]
     bounds = zip(joints, [*joints[1:], joints[0] + rows], strict=True)
-    middles = [np.arange(low + (high - low) // 5, high - (high - low) // 5) for low, high in bounds]
-    along = np.array([values[middle % rows].mean(axis=0) for middle in middles])
+    faces = [np.arange(low + (high - low) // 5, high - (high - low) // 5) for low, high in bounds]
+    along = np.array([values[face % rows].mean(axis=0) for face in faces])
     # A joint is a narrow groove that runs the whole way, as no crack or ripple does.
     grooves = np.min([values[(np.array(joints) + step) % rows] for step in range(-2, 3)], axis=0)
     beside = np.minimum(*(np.median(each, axis=1) for each in (along, np.roll(along, 1, axis=0))))
@@ -96,13 +97,13 @@ def _courses(values: np.ndarray, *, upright: bool) -> Courses | None:
     columns = max(n for n in range(1, MAX_COLUMNS + 1) if _repeats(along, n))
     width = along.shape[1]
     phases = (np.array([_deepest(row) for row in _folded(along, columns)]) + 0.5) / width
-    places = (np.array(joints) + 0.5) / rows
+    places = (np.array(middles) + 0.5) / rows
     return Courses(
         tuple(places.round(4).tolist()), tuple(phases.round(4).tolist()), columns, upright
     )
 
 
-def _dips(profile: np.ndarray) -> list[int]:
+def _dips(profile: np.ndarray) -> list[float]:
     """The middle of each valley, where a valley lasts until the profile is back at its median."""
     level = np.median(profile)
     deep, start = level - 0.3 * (level - profile.min()), int(profile.argmax())
@@ -112,13 +113,13 @@ def _dips(profile: np.ndarray) -> list[int]:
     for low, high in edges.reshape(-1, 2):
         if (valley := rolled[low:high]).min() < deep:
             middle = np.average(np.arange(low, high), weights=(level - valley) ** 2)
-            middles.append((round(middle) + start) % len(profile))
+            middles.append((float(middle) + start) % len(profile))
     return sorted(middles)
 
 
-def _deepest(profile: np.ndarray) -> int:
+def _deepest(profile: np.ndarray) -> float:
     """The middle of the deepest valley, whose floor may be flat."""
-    return min(_dips(profile), key=lambda place: profile[place], default=0)
+    return min(_dips(profile), key=lambda place: profile[int(place)], default=0)
 
 
 def _folded(along: np.ndarray, count: int) -> np.ndarray:
