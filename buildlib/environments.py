@@ -92,7 +92,7 @@ def interpreter(version: str) -> str:
     folder, search = WORK / f"python-{version}", [tools(), "-m", "uv", "python", "find", version]
     python = folder / ("python.exe" if sys.platform == "win32" else "bin/python")
     if not python.exists():
-        is_found = subprocess.run(search, capture_output=True).returncode == 0
+        is_found = subprocess.run(list(map(str, search)), capture_output=True).returncode == 0
         if is_found or not shutil.which("micromamba"):
             return version
         options = ["--yes", "--quiet", "--prefix", folder, "--channel", "conda-forge"]

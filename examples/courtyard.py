@@ -112,7 +112,6 @@ def build(model: str, size: int) -> None:
         "base",
         0.13,
     )
-    ops.bake(size=size)
 
     floor = add("Floor", [(-15, -15, 0), (15, -15, 0), (15, 15, 0), (-15, 15, 0)], [range(4)])
     paving = dress(
@@ -127,7 +126,6 @@ def build(model: str, size: int) -> None:
     )
     moss(paving, "cavities", 0.16)
     paving.wetness = 0.5
-    ops.bake(size=size)
 
     plaster = [
         box("North", (-8, 7.4, 0), (7.8, 7.8, 3.5)),
@@ -143,7 +141,6 @@ def build(model: str, size: int) -> None:
         colour=(0.62, 0.5, 0.34),
         variation=0.35,
     )
-    ops.bake(size=size)
 
     roofs = [
         hip_roof((-8.4, 4.6, 3.62), (8.2, 8.2, 5)),
@@ -176,12 +173,15 @@ def build(model: str, size: int) -> None:
         "noise",
         0.15,
     )
-    ops.bake(size=size)
 
     doors = [box("Door", (x, 7.32, 0), (x + 1.2, 7.4, 2.2)) for x in (-3.6, 1.6)]
     doors += [box("Shutter", (x, 5.74, 5.6), (x + 0.6, 5.8, 6.7)) for x in (5.3, 6.9)]
     doors += [box("Shutter", (4.54, y, 5.6), (4.6, y + 0.6, 6.7)) for y in (6.5, 8.1)]
     dress(doors, "old wooden planks", 0, model, tile_size=1.2, rotation=math.pi / 2)
+    if size:
+        for obj in (walls[0], floor, plaster[0], stone[0]):
+            bpy.context.view_layer.objects.active = obj
+            ops.bake(size=size)
 
 
 def light() -> None:
@@ -227,7 +227,7 @@ def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="courtyard.py")
     parser.add_argument("out", type=Path, help="a folder for the .blend and the pictures")
     parser.add_argument("--model", default="starter")
-    parser.add_argument("--bake", type=int, default=1024, help="the maps' size")
+    parser.add_argument("--bake", type=int, default=1024, help="a size, or 0 to keep the drafts")
     parser.add_argument("--width", type=int, default=1120, help="of the pictures")
     parser.add_argument("--samples", type=int, default=6)
     options = parser.parse_args(arguments)

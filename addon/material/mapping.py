@@ -96,7 +96,7 @@ def suit(material: bpy.types.Material, objects: list[bpy.types.Object]) -> None:
     for each in set(map(surface.kinds_of, objects)):
         found |= each
     if found != kinds(material):
-        find(material, "placement")[KINDS] = int(found)
+        Tree(material.matsmith).node("placement")[KINDS] = int(found)
     follow(material)
 
 

@@ -40,9 +40,9 @@ def add(material: bpy.types.Material, values: dict[str, object]) -> Layer:
     if len(layers) == MAX_LAYERS:
         tree.node("frame")[wiring.EVEN_METAL] = True
     wiring.wire(tree)
+    base = Tree(material.matsmith).node("placement")
     for socket in ("Tile Size", "Rotation", "Offset", "UV Lengths"):
-        inputs = find(material, "placement").inputs
-        tree.node("placement").inputs[socket].default_value = inputs[socket].default_value
+        tree.node("placement").inputs[socket].default_value = base.inputs[socket].default_value
     set_mask(layer)
     return layer
 
@@ -135,6 +135,8 @@ def _paint_attribute(layer: Layer) -> str:
     for mesh in meshes:
         if name not in mesh.color_attributes and not mesh.is_editmode:
             colours = mesh.color_attributes.new(name, "FLOAT_COLOR", "POINT")
-            colours.data.foreach_set("color", np.tile(np.float32([0, 0, 0, 1]), len(colours.data)))
+            colours.data.foreach_set(
+                "color", np.tile(np.eye(4, dtype=np.float32)[3], len(colours.data))
+            )
             mesh.color_attributes.active_color_name = name
     return name

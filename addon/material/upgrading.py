@@ -24,7 +24,7 @@ def is_old(material: bpy.types.Material) -> bool:
 
 
 def note_mapping(material: bpy.types.Material) -> None:
-    if is_old(material) and mapping.MODE not in (node := find(material, "placement")):
+    if is_old(material) and (node := find(material, "placement")) and mapping.MODE not in node:
         by_uvs = "uv" if value(material, "placement", "Real Size", 1) else "plain"
         node[mapping.MODE] = "box" if "Weights" in node.outputs else by_uvs
 
@@ -117,5 +117,5 @@ def _displace(material: bpy.types.Material) -> None:
     if count:
         displacing.turn_on(material, count)
     else:
-        find(material, "displacement").pop(displacing.METHOD, None)
+        Tree(material.matsmith).node("displacement").pop(displacing.METHOD, None)
         displacing.follow_method(material)

@@ -1,5 +1,7 @@
 """Layers and wetness, and the tree that an artist sees."""
 
+import runpy
+
 import bpy
 import numpy as np
 import pytest
@@ -213,3 +215,13 @@ def test_one_undo_takes_a_layer_back(plane):
     bpy.ops.ed.undo()
     material = bpy.context.object.active_material
     assert links(material) == before and not material.matsmith.layers
+
+
+def test_the_courtyard_script_dresses_and_renders_its_scene(plane, tmp_path):
+    main = runpy.run_path("examples/courtyard.py")["main"]
+    main([str(tmp_path), "--bake", "0", "--width", "48", "--samples", "1"])
+    assert all(
+        obj.active_material.matsmith.variants for obj in bpy.data.objects if obj.type == "MESH"
+    )
+    for name in ("wide", "close"):
+        assert pixels(bpy.data.images.load(str(tmp_path / f"courtyard-{name}.jpg"))).std() > 0.05

@@ -88,7 +88,7 @@ class LayerFromVariant(Edit, Covering, bpy.types.Operator):
 class OnLayer(Edit):
     layer: StringProperty(description="Its name. Default: the active one", options=ONCE)
 
-    def chosen(self, context: bpy.types.Context) -> Layer:
+    def chosen(self: Any, context: bpy.types.Context) -> Layer:
         material = context.object.active_material
         if not self.properties.is_property_set("layer"):
             return choices.settings_of(context)
