@@ -7,7 +7,7 @@ from matsmith.contract.record import MAPS
 
 from .nodes import blending, placing, shading
 from .nodes.covering import CHANNELS
-from .tree import Layer, Tree, find, is_ours, layers_of
+from .tree import WIDTH, Layer, Tree, find, is_ours, layers_of
 
 LABELS = {role: name for role, (name, _) in blending.SOCKETS.items()}
 BLEND_LINKS = (*placing.VECTORS[1:], "Weights", "Turns", "Shades")
@@ -114,6 +114,7 @@ def wire(tree: Tree) -> None:
     if "displacement" in tree.new:
         node = tree.node("displacement")
         node.space = "WORLD"  # Or the object's scale would multiply it.
+        node.width = WIDTH
         mute_displacement(node, muted=not is_displaced(tree.material))
     unseen = tree.is_first or not tree.node("shader").outputs["BSDF"].is_linked
     if unseen or "displacement" in tree.new:
