@@ -11,6 +11,15 @@ from pathlib import Path
 from buildlib import environments, package, system
 from buildlib.shell import ROOT, run
 
+TREE_TESTS = ("placement", "displace", "repeat", "layers")
+# The other versions of bpy run one test of each node group and each use of an API that changes.
+ONE_OF_EACH = (
+    "ngon or cylinder or renamed or weighted or each_face or joined or armature "
+    "or (empty and node) or (hip_roof and 22) or (set_material and new) or normals_turn "
+    "or variant_becomes or (covers and (base or paint)) or default_cube "
+    "or (three_layers and CYCLES)"
+)
+
 
 def build_zip(_: argparse.Namespace) -> None:
     print(*package.build_repository(), sep="\n")
@@ -37,6 +46,7 @@ def test(_: argparse.Namespace) -> None:
     run(backend, "-m", "ruff", "format", "--check")
 
     bpy, variables["MATSMITH_BLENDER"] = environments.bpy(), system.windowed_blender() or ""
+    others = [environments.bpy(version) for version in environments.OTHER_BPYS]
     package.uv_wheel(package.this_platform())
     # These two mostly wait for other programs, so they make a lane of their own.
     apart = ["tests/addon/test_set_up.py", "tests/addon/test_window.py"]
@@ -48,6 +58,10 @@ def test(_: argparse.Namespace) -> None:
         run(backend, "-m", "mypy")
         run(backend.with_name("lint-imports"))
         pytest(bpy, *apart)
+        for other in others:
+            pytest(
+                other, *(f"tests/addon/test_{name}.py" for name in TREE_TESTS), "-k", ONE_OF_EACH
+            )
 
     with ThreadPoolExecutor() as pool:
         lanes = [
