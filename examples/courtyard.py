@@ -19,7 +19,7 @@ Point = tuple[float, float, float]
 # The camera's place, what it looks at, and its lens.
 SHOTS = {
     "wide": ((-6.6, -5.2, 1.55), (1.2, 4.0, 1.75), 24),
-    "close": ((-2.1, 2.9, 0.7), (-0.35, 5, 0.42), 38),
+    "close": ((0.55, 3.55, 0.75), (-0.2, 5, 0.5), 32),
 }
 BOX_FACES = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 
@@ -101,7 +101,7 @@ def build(model: str, size: int) -> None:
     moss(
         dress(
             walls,
-            "red brick wall",
+            "old red brick wall",
             2,
             model,
             tile_size=0.75,
@@ -227,7 +227,7 @@ def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="courtyard.py")
     parser.add_argument("out", type=Path, help="a folder for the .blend and the pictures")
     parser.add_argument("--model", default="starter")
-    parser.add_argument("--bake", type=int, default=1024, help="a size, or 0 to keep the drafts")
+    parser.add_argument("--bake", type=int, default=2048, help="a size, or 0 to keep the drafts")
     parser.add_argument("--width", type=int, default=1120, help="of the pictures")
     parser.add_argument("--samples", type=int, default=6)
     options = parser.parse_args(arguments)
