@@ -22,6 +22,7 @@ from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
 from matsmith.evaluation.spectra import octave_ratio, spectrum_gap
 from matsmith.maps import enlarging, surface
 from matsmith.maps.adjusting import turn
+from matsmith.maps.io.library import list_sets, split
 from matsmith.maps.resizing import resize
 from matsmith.maps.sketching import blur
 from tests.support.hub import serve
@@ -205,8 +206,8 @@ def test_grain_runs_the_way_the_drafts_does(starter, turned):
 @pytest.mark.parametrize("prompt", ["white subway tiles", "green bathroom tiles"])
 def test_clean_stays_clean_with_crisper_edges(starter, prompt):
     draft = draft_of(starter, prompt)
-    baked, gritty = (starter.refine(draft, 512, surface=name) for name in (None, "rock"))
-    plain = starter.refine(draft, 512, detail=0)
+    baked, gritty = (starter.refine(draft, 1024, surface=name) for name in (None, "rock"))
+    plain = starter.refine(draft, 1024, detail=0)
 
     def steps(material, percentile):
         return np.percentile(
@@ -253,17 +254,17 @@ def test_mortar_is_drawn_in_the_joints(starter):
     assert correlation(mortar.share, redness) < -0.6
 
 
-@pytest.mark.parametrize(
-    ("name", "kinds"),
-    [
-        ("acg_grass001", {"grass", "moss"}),
-        ("acg_tiles036", {"glazed tile"}),
-        ("acg_woodfloor051", {"wood", "oak", "rustic wood"}),
-    ],
-)
-def test_without_a_prompt_the_maps_decide(starter, name, kinds):
-    channels = Material.load(shared(f"materials/512/{name}")).channels()
-    assert starter.baker.detail.catalogue.choose(channels, "") in kinds
+def test_without_a_prompt_the_maps_choose_far_better_than_chance(starter):
+    catalogue = starter.baker.detail.catalogue
+    _, held_out = split(list_sets(shared("materials/512"), shared("materials/index.csv")))
+    fitting = [
+        {n for n, score in catalogue.scores(e.caption).items() if score >= 1} for e in held_out
+    ]
+    chosen = [catalogue.choose(Material.load(e.folder).channels(), "") for e in held_out]
+    right = np.mean([name in names for name, names in zip(chosen, fitting, strict=True)])
+    chance = np.mean([name in names for name in chosen for names in fitting])
+    print(f"{right:.0%} fit the caption, against {chance:.0%} by chance")
+    assert right > 3 * chance
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,9 @@ class DetailRefiner:
         generator = torch.Generator().manual_seed(brief.seed)
         for number, size in enumerate(sizes):
             report(Progress("Adding detail", done, total))
-            soft = brief.soft and number == 0
+            # A clean surface has no grain with which to draw the finest octave anew.
+            clean = self.catalogue.surfaces[brief.regions[0].surface].clean
+            soft = brief.soft and number == 0 and not clean
             layers = [self._layer(region, brief.grain, maps.size) for region in brief.regions]
             drawing = Pass(
                 self.network, self._scales, maps, layers, size, brief.depth, generator, soft=soft

@@ -10,7 +10,6 @@ from functools import reduce
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from matsmith.maps.channels import COLOUR, HEIGHT, NORMAL_XY
 from matsmith.maps.texture_set import TextureSet
@@ -26,7 +25,7 @@ DRAWN = [0, 1, 2, 3, 4, 6, 7]
 INPUTS = 10
 SURE_FLOW = 1.6  # Of at most 2.
 HATCHING = 0.012  # What an autoencoder leaves in flat normals, and a network would sharpen.
-MOTTLE, EDGE, MOTTLE_BLUR = 0.03, 0.06, 2.0
+MOTTLE, EDGE, MOTTLE_BLUR = 0.02, 0.025, 2.0
 SOFT_SHARE = 0.85  # Of the next octave's RMS.
 
 
@@ -123,7 +122,8 @@ def cleaned(planes: Tensor) -> Tensor:
     smooth, variance = without_mottle(planes, MOTTLE)
     steeper = (smooth - blur(smooth, MOTTLE_BLUR)) * variance / (variance + EDGE**2)
     smooth[:HEIGHT] += steeper[:HEIGHT]
-    return smooth.clamp_(*local_range(pad(planes, (2,) * 4, "circular"), 5))
+    rows, columns = map(range, planes.shape[1:])
+    return smooth.clamp_(*local_range(window(planes, columns, rows, 2), 5))
 
 
 def local_range(planes: Tensor, side: int) -> tuple[Tensor, Tensor]:
@@ -146,3 +146,15 @@ def is_soft(maps: TextureSet) -> bool:
         x[:, 4:-4, 4:-4].square().mean() for x in (planes - smooth, smooth - blur(smooth, 1.5))
     )
     return bool(finest < SOFT_SHARE**2 * next_)
+
+
+def window(planes: Tensor, columns: range, rows: range, rim: int) -> Tensor:
+    """With a rim that wraps."""
+    for axis, span in ((1, rows), (2, columns)):
+        start, stop = span.start - rim, span.stop + rim
+        if start >= 0 and stop <= planes.shape[axis]:
+            planes = planes.narrow(axis, start, stop - start)
+        else:
+            places = torch.arange(start, stop, device=planes.device) % planes.shape[axis]
+            planes = planes.index_select(axis, places)
+    return planes

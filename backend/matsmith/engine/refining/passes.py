@@ -117,7 +117,7 @@ class Pass:
 
     def _tile(self, columns: range, rows: range) -> Tensor:
         """Its eight channels, on the CPU."""
-        tile = features.enlarge(_window(self.given.base, columns, rows, 2), FACTOR)
+        tile = features.enlarge(features.window(self.given.base, columns, rows, 2), FACTOR)
         drawn = self._drawn(columns, rows)
         inside = drawn[:, :-1, :-1]
         tile[COLOUR] += inside[:RELIEF]
@@ -126,7 +126,7 @@ class Pass:
         tile[HEIGHT].add_(pairs[:, 1:] + pairs[:, :-1], alpha=self.height_per_relief / 4)
         tile[ROUGHNESS:] += inside[RELIEF + 1 :]
         if self.unblurred is not None:
-            _stop_ringing(tile, _window(self.unblurred, columns, rows, 2))
+            _stop_ringing(tile, features.window(self.unblurred, columns, rows, 2))
         tile[COLOUR] = features.to_colour(tile[COLOUR])
         tile.clamp_(0, 1)
         pooled = [FACTOR // factor for factor in reversed(self.factors)]
@@ -135,7 +135,7 @@ class Pass:
     def _drawn(self, columns: range, rows: range) -> Tensor:
         """The network's six outputs in the planes' units, with one more row and column."""
         network = self.network
-        inputs = _window(self.given.inputs, columns, rows, REACH)[None]
+        inputs = features.window(self.given.inputs, columns, rows, REACH)[None]
         inputs = inputs.to(network.dtype, memory_format=torch.channels_last)
         hidden = network.sharpener(inputs)
 
@@ -153,10 +153,12 @@ class Pass:
         if not self.gains.any():
             return drawn
         noise = [self._noise(level, columns, rows) for level in range(len(NOISE))]
-        gains = torch.tensordot(self.gains.T, _window(self.grains, columns, rows, 2), dims=1)
+        gains = torch.tensordot(
+            self.gains.T, features.window(self.grains, columns, rows, 2), dims=1
+        )
         gains, shares = inside(interpolate(gains[None], scale_factor=FACTOR), 2), None
         if self.shares is not None:
-            shares = _window(self.shares, columns, rows, REACH)[None]
+            shares = features.window(self.shares, columns, rows, REACH)[None]
             shares = shares.to(network.dtype, memory_format=torch.channels_last)
         grain = network(inputs, hidden, noise, self.styles, shares, REACH - FINE_REACH)
         return drawn.addcmul_(inside(grain, FINE_REACH), gains)
@@ -188,15 +190,3 @@ def _stop_ringing(tile: Tensor, given: Tensor) -> None:
     )
     inside = (0, ..., slice(FACTOR, -FACTOR), slice(FACTOR, -FACTOR))
     tile.clamp_(low[inside], high[inside])
-
-
-def _window(planes: Tensor, columns: range, rows: range, rim: int) -> Tensor:
-    """With a rim that wraps."""
-    for axis, span in ((1, rows), (2, columns)):
-        start, stop = span.start - rim, span.stop + rim
-        if start >= 0 and stop <= planes.shape[axis]:
-            planes = planes.narrow(axis, start, stop - start)
-        else:
-            places = torch.arange(start, stop, device=planes.device) % planes.shape[axis]
-            planes = planes.index_select(axis, places)
-    return planes
