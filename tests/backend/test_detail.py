@@ -89,10 +89,10 @@ def test_a_bake_averages_back_to_half_its_draft(starter, size, refiner):
     baked = starter.refine(draft, size, refiner=refiner, grain=2)
     assert baked.size == (size if isinstance(size, tuple) else (size, size))
     assert (baked.recipe.refiner, baked.depth) == (refiner or "detail", draft.depth)
-    for name in MAPS:
-        ours, theirs = (np.atleast_3d(resize(getattr(m, name), 64, 64)) for m in (baked, draft))
-        assert psnr(ours, theirs) >= 35, name
-        assert 0 <= getattr(baked, name).min() <= getattr(baked, name).max() <= 1
+    # A normal's Z follows from its X and Y, and has a lower mean on a rougher surface.
+    for ours, theirs in zip(baked.planes(), draft.planes(), strict=True):
+        assert psnr(resize(ours, 64, 64), resize(theirs, 64, 64)) >= 35
+        assert 0 <= ours.min() <= ours.max() <= 1
     np.testing.assert_allclose(np.linalg.norm(baked.normal * 2 - 1, axis=2), 1, atol=0.011)
 
 

@@ -9,6 +9,7 @@ import pytest
 from huggingface_hub import constants
 
 from matsmith import MatsmithError, Recipe
+from matsmith.contract.request import Result
 from matsmith.engine.models import transfer
 from matsmith.engine.models.checkpoint import Checkpoint
 from tests.support.hub import CUT_AT, MAIN, serve
@@ -71,7 +72,7 @@ def test_failures_name_the_ways_on_and_a_retry_recovers(hub):
         assert link.finish()[-1].kind == "done"
 
         link.request(5, SMALL, model="studio/fine-tune")
-        record = json.loads(link.finish()[-2].body["record"])
+        record = json.loads(Result.from_message(link.finish()[-2]).maps.record.to_json())
         assert record["model"] == {"name": "studio/fine-tune", "origin": "hub", "revision": MAIN}
 
 
