@@ -9,6 +9,10 @@ from matsmith.contract.models import Model
 from matsmith.contract.recipe import Recipe
 
 MAPS = ("basecolor", "normal", "height", "roughness", "metallic")
+EXTRAS = ("opacity", "occlusion", "emission")
+"""The maps that a set from elsewhere may have too. No model makes them."""
+ALL_MAPS = (*MAPS, *EXTRAS)
+SRGB_MAPS = ("basecolor", "emission")
 
 Colour = tuple[float, float, float]
 

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from matsmith.contract.adjustments import Adjustments, Level, Levels, Tint
-from matsmith.contract.record import MAPS
 from matsmith.maps import surface
 from matsmith.maps.colour import to_linear, to_srgb
 from matsmith.maps.surface import BAND, Map
@@ -45,10 +44,10 @@ def turn(material: TextureSet, turns: int) -> TextureSet:
     """Anticlockwise by quarter turns, the normals' directions included."""
     for _ in range(turns):
         width, height = material.size
-        maps = {role: np.rot90(getattr(material, role)) for role in MAPS}
+        maps = {role: np.rot90(values) for role, values in material.maps.items()}
         x, y, z = np.moveaxis(maps["normal"], 2, 0)
         maps["normal"] = np.dstack([1 - y, x, z])
-        material = replace(material, **maps, fitted_depth=material.depth * width / height)
+        material = replace(material, fitted_depth=material.depth * width / height).with_maps(maps)
     return material
 
 

@@ -1,7 +1,8 @@
-"""Five maps and what is known about them."""
+"""Five maps, any extras, and what is known about them."""
 
 import hashlib
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,14 +13,14 @@ from PIL import Image
 
 from matsmith.contract.models import Model
 from matsmith.contract.recipe import Recipe
-from matsmith.contract.record import MAPS, Record, Statistics
+from matsmith.contract.record import ALL_MAPS, EXTRAS, MAPS, Record, Statistics
 from matsmith.maps import surface
 from matsmith.maps.channels import COLOUR, HEIGHT, METALLIC, NORMAL_XY, ROUGHNESS
 from matsmith.maps.colour import to_linear
 from matsmith.maps.surface import Map
 
 SAMPLED_SIDE = 512
-STORED_BITS = dict.fromkeys(MAPS, 8) | {"height": 16}
+STORED_BITS = dict.fromkeys(ALL_MAPS, 8) | {"height": 16}
 
 Pixels = NDArray[Any]
 """Unsigned, of 8 or 16 bits."""
@@ -47,10 +48,12 @@ class TextureSet:
     recipe: Recipe | None = None
     fitted_depth: float | None = None
     fitted_statistics: Statistics | None = None
+    extras: Mapping[str, Map] = field(default_factory=dict)
+    """Any of opacity and occlusion, H x W, and emission, H x W x 3 (sRGB)."""
 
     @classmethod
     def of(cls, maps: "TextureSet") -> Self:
-        return cls(*(getattr(maps, field.name) for field in fields(maps)))
+        return cls(*(getattr(maps, each.name) for each in fields(maps)))
 
     @classmethod
     def from_channels(cls, channels: Map, recipe: Recipe | None = None) -> Self:
@@ -72,6 +75,18 @@ class TextureSet:
         relief, roughness, metallic = np.empty((3, height, width), np.float32)
         return cls(colour, normal, relief, roughness, metallic)
 
+    @property
+    def maps(self) -> dict[str, Map]:
+        """The five maps and then the extras, by role."""
+        extras = {role: self.extras[role] for role in EXTRAS if role in self.extras}
+        return {role: getattr(self, role) for role in MAPS} | extras
+
+    def with_maps(self, maps: Mapping[str, Map]) -> Self:
+        """A copy in which these roles, extras or not, have these maps."""
+        five: dict[str, Any] = {role: maps[role] for role in MAPS if role in maps}
+        extras = {role: maps[role] for role in EXTRAS if role in maps}
+        return replace(self, **five, extras={**self.extras, **extras})
+
     def planes(self) -> list[Map]:
         """Views of the eight channels, in the autoencoder's order."""
         vectors = [*np.moveaxis(self.basecolor, 2, 0), *np.moveaxis(self.normal, 2, 0)[:2]]
@@ -87,13 +102,13 @@ class TextureSet:
 
     def as_stored(self) -> Self:
         """As saving and reading it would leave it. A job starts from this, so files replay it."""
-        rounded: dict[str, Any] = {}
-        for name, bits in STORED_BITS.items():
-            values = getattr(self, name)
-            pixels = to_pixels(values.reshape(len(values), -1), bits)
+        rounded = {}
+        for name, values in self.maps.items():
+            pixels = to_pixels(values.reshape(len(values), -1), STORED_BITS[name])
             rounded[name] = from_pixels(pixels).reshape(values.shape)
         rounded["normal"] = surface.complete_normal_map(rounded["normal"][..., :2])
-        return replace(self, **rounded, fitted_depth=self.depth, fitted_statistics=self.statistics)
+        fitted = replace(self, fitted_depth=self.depth, fitted_statistics=self.statistics)
+        return fitted.with_maps(rounded)
 
     @property
     def model(self) -> Model | None:
@@ -124,9 +139,10 @@ class TextureSet:
     def digest(self) -> str:
         """How a recipe names these maps: the SHA-256 of their size and their stored pixels."""
         digest = hashlib.sha256(repr(self.size).encode())
-        for name, bits in STORED_BITS.items():
-            values = self.normal[..., :2] if name == "normal" else getattr(self, name)
-            digest.update(to_pixels(values.reshape(len(values), -1), bits).data)
+        for name, values in (self.maps | {"normal": self.normal[..., :2]}).items():
+            if name in EXTRAS:
+                digest.update(name.encode())
+            digest.update(to_pixels(values.reshape(len(values), -1), STORED_BITS[name]).data)
         return digest.hexdigest()
 
     @property

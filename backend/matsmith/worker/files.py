@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from matsmith.contract.recipe import Role, Size
-from matsmith.contract.record import MAPS
+from matsmith.contract.record import ALL_MAPS
 from matsmith.contract.request import MapFiles
 from matsmith.maps import preview
 from matsmith.maps.io.png import encode_png
@@ -19,7 +19,7 @@ PARENT_SIDE = 1024  # No draft is larger, so a parent need not be kept any large
 
 def decode(maps: MapFiles) -> TextureSet:
     """At the record's size, which has the tile's shape even where the artist's image has not."""
-    files = {role: (f"The {role} map", maps.files[role]) for role in MAPS}
+    files = {role: (f"The {role} map", maps.files[role]) for role in ALL_MAPS if role in maps.files}
     return resized(decode_maps(files, maps.record), (maps.record.width, maps.record.height))
 
 
@@ -34,8 +34,7 @@ def thumbnail(material: TextureSet) -> dict[str, bytes]:
 def resized(material: TextureSet, size: Size) -> TextureSet:
     if material.size == size:
         return material
-    maps = {role: resize(getattr(material, role), *size) for role in MAPS}
-    return replace(material, **maps)  # type: ignore[arg-type]
+    return material.with_maps({role: resize(each, *size) for role, each in material.maps.items()})
 
 
 def as_stored(role: Role, source: MapFiles | bytes) -> MapFiles | bytes:

@@ -6,22 +6,24 @@ from pathlib import Path
 from matsmith.contract.files import check_free, write_files
 from matsmith.contract.names import safe_name
 from matsmith.contract.recipe import Recipe
-from matsmith.contract.record import MAPS
+from matsmith.contract.record import ALL_MAPS
 from matsmith.maps import preview
 from matsmith.maps.io.png import encode_png
 from matsmith.maps.texture_set import STORED_BITS, TextureSet
 
 
 def encode_maps(material: TextureSet) -> dict[str, bytes]:
-    """The five maps as PNG files: height in 16 bits, the rest in 8."""
+    """The maps as PNG files: height in 16 bits, the rest in 8."""
+    maps = material.maps
     with ThreadPoolExecutor() as pool:
-        files = pool.map(lambda m: encode_png(getattr(material, m), STORED_BITS[m]), MAPS)
-        return dict(zip(MAPS, files, strict=True))
+        files = pool.map(lambda m: encode_png(maps[role], STORED_BITS[role]), maps)
+        return dict(zip(maps, files, strict=True))
 
 
 def file_names(name: str) -> dict[str, str]:
     name = safe_name(name)
-    return {part: f"{name}_{part}.png" for part in (*MAPS, "preview")} | {"record": f"{name}.json"}
+    pictures = {part: f"{name}_{part}.png" for part in (*ALL_MAPS, "preview")}
+    return pictures | {"record": f"{name}.json"}
 
 
 def check_destination(folder: Path, name: str, *, overwrite: bool) -> None:
@@ -46,4 +48,6 @@ def write_material(material: TextureSet, folder: Path, name: str, *, overwrite: 
         "record": material.record.to_json().encode(),
     }
     write_files(folder, {names[part]: data for part, data in contents.items()}, overwrite=overwrite)
+    for part in names.keys() - contents.keys():  # The extras of a material that was overwritten.
+        (folder / names[part]).unlink(missing_ok=True)
     return folder / names["record"]
