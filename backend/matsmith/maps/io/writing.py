@@ -1,12 +1,13 @@
 """Materials as PNG bytes and as folders."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from matsmith.contract.files import check_free, write_files
 from matsmith.contract.names import safe_name
 from matsmith.contract.recipe import Recipe
-from matsmith.contract.record import ALL_MAPS
+from matsmith.contract.record import EXTRAS, MAPS
 from matsmith.maps import preview
 from matsmith.maps.io.png import encode_png
 from matsmith.maps.texture_set import STORED_BITS, TextureSet
@@ -16,18 +17,18 @@ def encode_maps(material: TextureSet) -> dict[str, bytes]:
     """The maps as PNG files: height in 16 bits, the rest in 8."""
     maps = material.maps
     with ThreadPoolExecutor() as pool:
-        files = pool.map(lambda m: encode_png(maps[role], STORED_BITS[role]), maps)
+        files = pool.map(lambda role: encode_png(maps[role], STORED_BITS[role]), maps)
         return dict(zip(maps, files, strict=True))
 
 
-def file_names(name: str) -> dict[str, str]:
+def file_names(name: str, extras: Iterable[str] = ()) -> dict[str, str]:
     name = safe_name(name)
-    pictures = {part: f"{name}_{part}.png" for part in (*ALL_MAPS, "preview")}
+    pictures = {part: f"{name}_{part}.png" for part in (*MAPS, *extras, "preview")}
     return pictures | {"record": f"{name}.json"}
 
 
 def check_destination(folder: Path, name: str, *, overwrite: bool) -> None:
-    check_free(folder, file_names(name).values(), overwrite=overwrite)
+    check_free(folder, file_names(name, EXTRAS).values(), overwrite=overwrite)
 
 
 def plan_folders(out: Path, name: str, recipes: list[Recipe], *, overwrite: bool) -> list[Path]:
@@ -42,7 +43,7 @@ def plan_folders(out: Path, name: str, recipes: list[Recipe], *, overwrite: bool
 
 def write_material(material: TextureSet, folder: Path, name: str, *, overwrite: bool) -> Path:
     check_destination(folder, name, overwrite=overwrite)
-    names = file_names(name)
+    names = file_names(name, EXTRAS)
     contents = encode_maps(material) | {
         "preview": encode_png(preview.ball(material)),
         "record": material.record.to_json().encode(),
