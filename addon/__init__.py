@@ -5,10 +5,11 @@ import bpy
 from . import command
 from .jobs import timing
 from .material import saving, watching
-from .ui import gallery, operators, panels, properties
+from .ui import gallery, operators, panels
 from .ui.preferences import Preferences
+from .ui.settings import material as settings
 
-CLASSES = (Preferences, *properties.CLASSES, *operators.CLASSES, *panels.CLASSES)
+CLASSES = (Preferences, *settings.CLASSES, *operators.CLASSES, *panels.CLASSES)
 # In this order, so that a save takes in the waiting results first.
 HANDLERS = [pair for module in (timing, saving, watching) for pair in module.HANDLERS.items()]
 
@@ -16,7 +17,7 @@ HANDLERS = [pair for module in (timing, saving, watching) for pair in module.HAN
 def register() -> None:
     for cls in CLASSES:
         bpy.utils.register_class(cls)
-    properties.attach()
+    settings.attach()
     for event, handler in HANDLERS:
         getattr(bpy.app.handlers, event).append(handler)
     gallery.register()
@@ -30,6 +31,6 @@ def unregister() -> None:
         getattr(bpy.app.handlers, event).remove(handler)
     timing.stop()
     watching.stop()
-    properties.detach()
+    settings.detach()
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

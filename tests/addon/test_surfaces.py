@@ -21,7 +21,7 @@ def fine_contrast(values):
 
 def test_the_panels_surface_and_grain_reach_the_bake(addon, plane):
     material = generate("concrete")
-    names = addon.ui.layer_properties.bundled_surfaces()
+    names = addon.ui.settings.layer.bundled_surfaces()
     settings, contrast = material.matsmith, []
     settings.refiner, settings.surface = "detail", "stucco"
     assert settings.surface in names

@@ -1,11 +1,12 @@
 """The buttons. From a button a job is queued; from a script it is waited for."""
 
-from . import baking, editing, installation, layering, making
+from . import baking, editing, exporting, installation, layering, making
 
 CLASSES = (
     *making.CLASSES,
     *baking.CLASSES,
     *editing.CLASSES,
+    *exporting.CLASSES,
     *layering.CLASSES,
     *installation.CLASSES,
 )

@@ -8,7 +8,8 @@ from ...jobs.queue import Job, queue
 from ...material import sets
 from ...material.target import Target
 from ...material.tree import Layer, layers_of
-from .. import choices, layer_properties, requests
+from .. import choices, requests
+from ..settings.layer import REFINERS
 from .base import ONCE
 from .making import Modelled
 
@@ -17,7 +18,7 @@ class Baking(Modelled):
     size: IntProperty(description="The longer side, in pixels. Default: the panel's", options=ONCE)
     detail: FloatProperty(description="From 0 to 1. Default: the panel's", options=ONCE)
     external: BoolProperty(description="Save beside the .blend. Default: the panel's", options=ONCE)
-    refiner: EnumProperty(items=layer_properties.REFINERS, options=ONCE)
+    refiner: EnumProperty(items=REFINERS, options=ONCE)
     surface: StringProperty(description="Empty chooses it. Default: the panel's", options=ONCE)
     grain: FloatProperty(description="From 0 to 3. Default: the panel's", options=ONCE)
 

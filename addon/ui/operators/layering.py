@@ -13,7 +13,8 @@ from ...jobs.queue import Job
 from ...material import stack
 from ...material.target import Target
 from ...material.tree import Layer
-from .. import choices, layer_properties, requests
+from .. import choices, requests
+from ..settings.layer import MASKS
 from .base import ONCE, busy, no_variant
 from .editing import Edit, OnVariant
 from .making import Drafting
@@ -24,7 +25,7 @@ def _no_room(context: bpy.types.Context) -> str | None:
 
 
 class Covering:
-    mask: EnumProperty(items=layer_properties.MASKS, options=ONCE)
+    mask: EnumProperty(items=MASKS, options=ONCE)
     amount: FloatProperty(description="The share that it covers, from 0 to 1", options=ONCE)
     softness: FloatProperty(description="Of its edge, from 0 to 1", options=ONCE)
 

@@ -3,17 +3,18 @@
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
+from bpy.props import EnumProperty, FloatProperty, IntProperty, StringProperty
 
 from matsmith.contract.errors import InputError
 from matsmith.contract.messages import JobKind
 
-from ...jobs import exporting
 from ...jobs.queue import Job, queue
 from ...material import photos, sets
 from ...material.sources import Source
 from ...material.target import Target, refusal
-from .. import choices, layer_properties, properties, requests
+from .. import choices, requests
+from ..settings.layer import QUALITIES
+from ..settings.photo import PHOTO_MODES
 from .base import ONCE, Button, Working, busy, no_variant
 
 
@@ -31,7 +32,7 @@ class Modelled(Working):
 
 
 class Drafting(Modelled):
-    quality: EnumProperty(items=layer_properties.QUALITIES, options=ONCE)
+    quality: EnumProperty(items=QUALITIES, options=ONCE)
     negative: StringProperty(description="What to avoid, at full quality", options=ONCE)
     seed: IntProperty(description="Default: the panel's", options=ONCE)
     variants: IntProperty(description="From 1 to 8. Default: 1", options=ONCE)
@@ -54,7 +55,7 @@ class Generate(Drafting, bpy.types.Operator):
 
     prompt: StringProperty(description="Default: the panel's", options=ONCE)
     image: StringProperty(description="A photo's path, or an image's name", options=ONCE)
-    photo_mode: EnumProperty(items=layer_properties.PHOTO_MODES, options=ONCE)
+    photo_mode: EnumProperty(items=PHOTO_MODES, options=ONCE)
 
     @classmethod
     def obstacle(cls, context: bpy.types.Context) -> str | None:
@@ -115,32 +116,6 @@ class Fill(Modelled, bpy.types.Operator):
         return jobs
 
 
-class Export(Working, bpy.types.Operator):
-    """Write the maps that the material shows, with its adjustments flattened in"""
-
-    bl_idname = "matsmith.export"
-    bl_label = "Export"
-
-    preset: EnumProperty(items=properties.PRESET_ITEMS, options=ONCE)
-    folder: StringProperty(description="Default: the panel's", options=ONCE)
-    overwrite: BoolProperty(description="Default: the panel's", options=ONCE)
-
-    def jobs(self, context: bpy.types.Context) -> list[Job]:
-        material = context.object.active_material
-        wanted = choices.of(material.matsmith, ("preset", "folder", "overwrite")) | self.given()
-        return [exporting.export(choices.settings_of(context), **wanted)]
-
-
-class MarkAsset(Working, bpy.types.Operator):
-    """Put the material in the Asset Browser, with a preview, its prompt and tags"""
-
-    bl_idname = "matsmith.mark_asset"
-    bl_label = "Mark as Asset"
-
-    def jobs(self, context: bpy.types.Context) -> list[Job]:
-        return [exporting.mark_asset(context.object.active_material)]
-
-
 class Cancel(Button, bpy.types.Operator):
     """Stop the job. Variants that have already arrived stay"""
 
@@ -163,4 +138,4 @@ class Cancel(Button, bpy.types.Operator):
             queue.cancel(job)
 
 
-CLASSES = (Generate, Vary, Restyle, Fill, Export, MarkAsset, Cancel)
+CLASSES = (Generate, Vary, Restyle, Fill, Cancel)

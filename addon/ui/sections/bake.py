@@ -9,20 +9,20 @@ from matsmith.contract.messages import JobKind
 from matsmith.contract.progress import describe_duration
 from matsmith.contract.recipe import Refiner
 
-from ..jobs import crops
-from ..jobs.baking import long_bake_seconds
-from ..jobs.queue import queue
-from ..material import sets
-from ..material.target import Target
-from ..material.tree import Layer
-from . import gallery, requests
-from .choices import settings_of
-from .widgets import job_button, paragraph
+from ...jobs import crops
+from ...jobs.baking import long_bake_seconds
+from ...jobs.queue import queue
+from ...material import sets
+from ...material.target import Target
+from ...material.tree import Layer
+from .. import gallery, requests
+from ..choices import settings_of
+from ..widgets import job_button, paragraph
 
 ICON_MARGIN = 5  # Pixels that Blender leaves round a large icon.
 
 
-def bake(layout: UILayout, context: Context) -> None:
+def draw(layout: UILayout, context: Context) -> None:
     layer, target = settings_of(context), Target.active(context.object)
     variant = sets.active(layer)
     layout.use_property_split = False

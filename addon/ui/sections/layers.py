@@ -3,8 +3,8 @@
 import bpy
 from bpy.types import Context, UILayout
 
-from ..material import stack
-from ..material.tree import Layer, active_layer, find, layers_of
+from ...material import stack
+from ...material.tree import Layer, active_layer, find, layers_of
 
 
 def tabs(layout: UILayout, material: bpy.types.Material) -> None:
@@ -14,7 +14,7 @@ def tabs(layout: UILayout, material: bpy.types.Material) -> None:
         row.operator("matsmith.pick_layer", text=_title(layer), depress=shown).layer = layer.name
 
 
-def layers(layout: UILayout, context: Context) -> None:
+def draw(layout: UILayout, context: Context) -> None:
     material = context.object.active_material
     base = material.matsmith
     for layer in base.layers:

@@ -14,24 +14,11 @@ from bpy.props import (
     StringProperty,
 )
 
-from matsmith.contract.presets import PRESETS
-
-from .. import paths, versions
-from ..material import mapping, sets, stack, variants
-from ..material.tree import find, layers_of
-from .layer_properties import (
-    FACTOR,
-    FIXED,
-    MASKS,
-    Maps,
-    MapSet,
-    Overlay,
-    Variant,
-    aliased,
-    editable,
-    socket,
-    wired,
-)
+from ...material import mapping, sets, stack, variants
+from ...material.tree import find, layers_of
+from .export import ExportSettings
+from .fields import FACTOR, FIXED, editable, socket, wired
+from .layer import MASKS, Maps, MapSet, Overlay, Variant
 
 # A .blend stores the numbers, so they never change.
 MAPPINGS = (
@@ -41,8 +28,6 @@ MAPPINGS = (
     ("world", "World", "As Box, but from one origin, so that courses meet between objects", 4),
     ("plain", "Plain UV", "So many tiles for each UV unit, as a game engine maps them", 2),
 )
-PRESET_ITEMS = [(key, name, f"For {name}", n) for n, (key, name) in enumerate(PRESETS.items())]
-EXPORTS = "//export/"
 
 
 def _get_mapping(settings: Any) -> int:
@@ -86,7 +71,7 @@ def _millimetres() -> float:
     return float(1000 * bpy.context.scene.unit_settings.scale_length)
 
 
-class Settings(Maps, bpy.types.PropertyGroup):
+class Settings(Maps, ExportSettings, bpy.types.PropertyGroup):
     layers: CollectionProperty(type=Overlay)
     active_layer: StringProperty(description="The name of the one that the panel shows, if any")
     new_prompt: StringProperty(name="Prompt", description="The next layer, in a few words")
@@ -152,21 +137,6 @@ class Settings(Maps, bpy.types.PropertyGroup):
         min=1000,
         max=50_000_000,
         **FIXED,
-    )
-
-    preset: EnumProperty(
-        name="For", description="The program that will read the files", items=PRESET_ITEMS, **FIXED
-    )
-    folder_alias: StringProperty(description="The export folder, or its alias", default=EXPORTS)
-    folder: StringProperty(
-        name="Folder",
-        description="Each export gets a subfolder here",
-        subtype="DIR_PATH",
-        options=versions.RELATIVE_PATH_OPTIONS,
-        **aliased("folder_alias", paths.hide, EXPORTS),
-    )
-    overwrite: BoolProperty(
-        name="Overwrite", description="Replace an earlier export of this material", **FIXED
     )
 
 

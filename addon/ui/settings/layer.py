@@ -1,6 +1,5 @@
 """What each layer of a material stores: the artist's settings, and its variants."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -10,12 +9,10 @@ from bpy.props import (
     CollectionProperty,
     EnumProperty,
     FloatProperty,
-    FloatVectorProperty,
     IntProperty,
     PointerProperty,
     StringProperty,
 )
-from mathutils import Color
 
 from matsmith.contract import limits
 from matsmith.contract.adjustments import DEFAULT_TILE_SIZE
@@ -30,11 +27,14 @@ from matsmith.contract.recipe import (
 )
 from matsmith.contract.surfaces import bundled_surfaces
 
-from .. import paths
-from ..jobs import installation
-from ..material import adjusting, coverage, sets, shown, stack, upgrading
-from ..material.tree import Tree, find, value
-from . import choices
+from ... import paths
+from ...jobs import installation
+from ...material import adjusting, coverage, sets, stack
+from ...material.tree import Tree
+from .. import choices
+from .adjust import AdjustSettings
+from .fields import FACTOR, FIXED, aliased, editable, socket
+from .photo import PhotoSettings
 
 # A .blend stores the numbers, so they never change.
 MODELS = (
@@ -57,15 +57,6 @@ QUALITIES = (
     ),
     (Quality.FULL, "Full", "The base model: much slower, and it heeds what to avoid", 2),
 )
-PHOTO_MODES = (
-    ("inspired", "Inspired By", "A new material with the photo's look", 0),
-    ("match", "Match", "The photo itself, evenly lit and seamless, with the other maps added", 1),
-)
-METALS = (
-    ("generated", "Auto", "As generated", 0),
-    ("off", "Off", "No part is metal", 1),
-    ("on", "On", "All of it is metal", 2),
-)
 MASKS = (
     ("cavities", "In Cavities", "In the joints and hollows of what is below", 0),
     ("peaks", "On Peaks", "On the highest parts of what is below", 1),
@@ -81,72 +72,12 @@ REFINERS = (
     (Refiner.DETAIL, "Detail Network", "Bundled and fast. It needs no download", 3),
 )
 BAKE_SIZES = [(str(k * 1024), f"{k}K", f"{k * 1024} pixels", k) for k in (1, 2, 4, 8)]
-FIXED: dict[str, Any] = {"options": set()}  # Not animated.
-FACTOR = FIXED | {"min": 0, "max": 1, "subtype": "FACTOR"}
-
-
-def wired(settings: Any) -> bool:
-    return bool(isinstance(settings.id_data, bpy.types.Material) and sets.active(settings))
-
-
-def editable(settings: Any) -> bool:
-    """Asked before every change to the nodes."""
-    if is_wired := wired(settings):
-        upgrading.upgrade(settings.id_data)
-    return is_wired
-
-
-def socket(
-    role: str, name: str, default: Any, then: Callable[[Any], None] = lambda _: None
-) -> dict[str, Any]:
-    """A setting that is a node's input, so that the panel and the node never disagree."""
-
-    def get(settings: Any) -> Any:
-        return value(settings, role, name, default) if wired(settings) else default
-
-    def put(settings: Any, number: Any) -> None:
-        if editable(settings) and (node := find(settings, role)):
-            node.inputs[name].default_value = number
-            then(settings)
-
-    return FIXED | {"get": get, "set": put, "default": default}
-
-
-def _relevel(settings: Any, _: object) -> None:
-    if editable(settings):
-        adjusting.apply_levels(Tree(settings), shown.maps_of(settings).record())
 
 
 def _resized(settings: Any) -> None:
     adjusting.fit_depth(Tree(settings), sets.record_of(sets.active(settings).draft))
     adjusting.vary(Tree(settings), settings.variation)
     coverage.fit(settings.id_data)
-
-
-def _set_roughness(settings: Any, context: object) -> None:
-    if settings.use_roughness:
-        _relevel(settings, context)
-
-
-def _get_colour(settings: Any) -> tuple[float, ...]:
-    return tuple(Color(settings.mean_colour).from_rec709_linear_to_scene_linear())
-
-
-def _set_colour(settings: Any, colour: tuple[float, float, float]) -> None:
-    settings.mean_colour = Color(colour).from_scene_linear_to_rec709_linear()
-
-
-def aliased(name: str, hide: Callable[[str], str], default: str = "") -> dict[str, Any]:
-    """A path that the panel shows, while the file stores only the alias in another property."""
-
-    def get(settings: Any) -> str:
-        path = paths.reveal(getattr(settings, name))
-        return default if path is None else path
-
-    def put(settings: Any, path: str) -> None:
-        setattr(settings, name, hide(path))
-
-    return {"get": get, "set": put, "default": default}
 
 
 def _set_variation(settings: Any, amount: float) -> None:
@@ -197,7 +128,7 @@ class Variant(bpy.types.PropertyGroup):
     shows_bake: BoolProperty()
 
 
-class Maps:
+class Maps(AdjustSettings, PhotoSettings):
     """The base of a material has these, and so has each layer over it."""
 
     variants: CollectionProperty(type=Variant)
@@ -207,8 +138,6 @@ class Maps:
     fitted_depth: FloatProperty(description="The depth that suits the maps and the tile size")
     fitted_to: StringProperty(description="A hash of the images and the space that the nodes fit")
     model_alias: StringProperty(description="The custom model's hub id, or its folder's alias")
-    # No color subtype, as Blender would convert it when the working space changes.
-    mean_colour: FloatVectorProperty(description="Color, in linear sRGB", default=(0.5, 0.5, 0.5))
 
     prompt: StringProperty(
         name="Prompt", description="The material to make, in a few words", update=_warm
@@ -254,54 +183,6 @@ class Maps:
         description="How far the model may move from the variant or the matched photo",
         default=DEFAULT_STRENGTH,
         **FACTOR,
-    )
-    photo: PointerProperty(
-        name="Photo",
-        description="Generate follows it, with or without a prompt",
-        type=bpy.types.Image,
-    )
-    photo_mode: EnumProperty(
-        name="Use", description="What to take from the photo", items=PHOTO_MODES, **FIXED
-    )
-
-    use_colour: BoolProperty(
-        name="Set Color", description="Move the base color to a target", update=_relevel, **FIXED
-    )
-    colour: FloatVectorProperty(
-        name="Color",
-        description="The average color that the material should have",
-        subtype="COLOR",
-        default=(0.5, 0.5, 0.5),
-        min=0,
-        max=1,
-        get=_get_colour,
-        set=_set_colour,
-        update=_relevel,
-        **FIXED,
-    )
-    use_roughness: BoolProperty(
-        name="Set Roughness", description="Fit the roughness to a range", update=_relevel, **FIXED
-    )
-    roughness_low: FloatProperty(
-        name="From", description="Of the smoothest parts", update=_set_roughness, **FACTOR
-    )
-    roughness_high: FloatProperty(
-        name="To", description="Of the roughest parts", default=1, update=_set_roughness, **FACTOR
-    )
-    metal: EnumProperty(
-        name="Metal",
-        description="Overrules the metallic map",
-        items=METALS,
-        update=_relevel,
-        **FIXED,
-    )
-    normal_strength: FloatProperty(
-        name="Normal",
-        description="Multiplies the slopes of the normal map",
-        min=0,
-        max=limits.MAX_NORMAL_STRENGTH,
-        soft_max=3,
-        **socket("normal_map", "Strength", 1),
     )
 
     tile_size: FloatProperty(

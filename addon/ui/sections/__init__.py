@@ -1,0 +1,1 @@
+"""What the panel and each of its sub-panels draw."""
