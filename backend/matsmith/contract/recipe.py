@@ -15,6 +15,7 @@ from matsmith.contract.models import SAMPLERS, Model, Quality, Sampler
 DEFAULT_STRENGTH = 0.5
 DEFAULT_DETAIL = 0.1
 DEFAULT_GRAIN = 1.0
+DEFAULT_AMOUNT = 0.5
 
 Size = tuple[int, int]
 Parameter = str | float | bool | None

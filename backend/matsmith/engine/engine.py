@@ -13,15 +13,16 @@ from matsmith.contract.errors import ModelError
 from matsmith.contract.files import read_photo
 from matsmith.contract.models import DEFAULT_MODEL, Part
 from matsmith.contract.progress import Listener, ignore
-from matsmith.contract.recipe import Recipe, Role, Size, refining
+from matsmith.contract.recipe import Recipe, Refiner, Role, Size, refining
 from matsmith.engine.devices import pick_device
 from matsmith.engine.drafting import Drafter
 from matsmith.engine.inputs import Inputs, Sources, read_inputs
 from matsmith.engine.models.checkpoint import Checkpoint
 from matsmith.engine.models.description import DecodePath
 from matsmith.engine.models.networks import Networks
-from matsmith.engine.operation import Job, Operation
-from matsmith.engine.operations import operation_of
+from matsmith.engine.operation import Enlargement, Job, Operation
+from matsmith.engine.operations import operation_names, operation_of
+from matsmith.engine.operations.generate import Generate
 from matsmith.engine.refining.baking import Baker
 from matsmith.engine.reporting import reporting
 from matsmith.maps.material import Material
@@ -57,10 +58,13 @@ class Engine:
         *,
         image: ImageFile | None = None,
         parent: TextureSet | None = None,
+        mask: ImageFile | None = None,
+        sketch: ImageFile | None = None,
         progress: Listener = ignore,
     ) -> Material:
-        """One material. `image` is a file or its bytes, and `parent` what to vary or restyle."""
-        return next(self.variants(recipe, 1, image=image, parent=parent, progress=progress))
+        """One material. A picture is a file or its bytes, and `parent` what to start from."""
+        sources = _sources(parent, photo=image, mask=mask, sketch=sketch)
+        return next(self.run(recipe, sources, progress=progress))
 
     def variants(
         self,
@@ -69,12 +73,12 @@ class Engine:
         *,
         image: ImageFile | None = None,
         parent: TextureSet | None = None,
+        mask: ImageFile | None = None,
+        sketch: ImageFile | None = None,
         progress: Listener = ignore,
     ) -> Iterator[Material]:
         """Materials for `count` seeds from the recipe's on. A GPU denoises them in batches."""
-        photo = image if isinstance(image, bytes | None) else read_photo(Path(image))
-        given = {Role.PHOTO: photo, Role.PARENT: parent}
-        sources = {role: source for role, source in given.items() if source is not None}
+        sources = _sources(parent, photo=image, mask=mask, sketch=sketch)
         return self.run(recipe, sources, count, progress=progress)
 
     def refine(
@@ -88,12 +92,15 @@ class Engine:
         refiner: str | None = None,
         surface: str | None = None,
         grain: float | None = None,
+        image: ImageFile | None = None,
+        sketch: ImageFile | None = None,
         progress: Listener = ignore,
     ) -> Material:
         """The same material at a larger size: its longer side, or its width and height.
 
         `detail` runs from 0, a plain resize, to 1. The prompt and the seed default to those that
         made the material. Without a prompt, the maps themselves tell the networks what they see.
+        The `image` or the `sketch` that it was made from makes the result sharper.
         """
         recipe = refining(
             material.recipe,
@@ -106,7 +113,8 @@ class Engine:
             surface=surface,
             grain=grain,
         )
-        return next(self.run(recipe, {Role.DRAFT: material}, progress=progress))
+        sources = {Role.DRAFT: material, **_sources(None, photo=image, sketch=sketch)}
+        return next(self.run(recipe, sources, progress=progress))
 
     def run(
         self, recipe: Recipe, sources: Sources, count: int = 1, *, progress: Listener = ignore
@@ -129,7 +137,7 @@ class Engine:
     def estimate(self, recipe: Recipe, draft: TextureSet, progress: Listener = ignore) -> float:
         """About how many seconds that recipe takes to enlarge the draft on this device."""
         with reporting(progress):
-            return self.baker.estimate(draft, recipe)
+            return self.baker.estimate(draft, _for_baking(recipe))
 
     def crop(
         self, recipe: Recipe, draft: TextureSet, side: int = 256, progress: Listener = ignore
@@ -142,17 +150,22 @@ class Engine:
     def _run(self, recipe: Recipe, sources: Sources, count: int) -> Iterator[Material]:
         variants = recipe.variants(count)
         if Role.DRAFT in recipe.inputs:
-            inputs = read_inputs(recipe, sources, [Role.DRAFT])
+            inputs = read_inputs(recipe, sources, [Role.DRAFT], recipe.inputs)
             for variant in variants:
-                yield self._bake(inputs.maps[Role.DRAFT], _naming(variant, inputs))
+                yield self._enlarge(inputs.maps[Role.DRAFT], _naming(variant, inputs), inputs)
             return
         operation = operation_of(recipe)
-        inputs = read_inputs(recipe, sources, operation.needs, operation.takes)
-        self._check_model(recipe)
+        named = [role for role in operation.takes if role in recipe.inputs]
+        inputs = read_inputs(recipe, sources, [*operation.needs, *named], operation.takes)
         recipe = replace(_naming(recipe, inputs), parameters=asdict(operation))
-        recipe = self.drafter.settle(
-            replace(recipe, size=recipe.size or self._size(recipe, inputs))
-        )
+        recipe = replace(recipe, size=recipe.size or operation.size(inputs))
+        if operation.uses_model:
+            self._check_model(recipe)
+            recipe = self.drafter.settle(
+                replace(recipe, size=recipe.size or self._size(recipe, inputs))
+            )
+        else:
+            recipe = replace(recipe, model=None, steps=None, guidance=None)
         # A batch rounds a little differently from its members alone, and only a GPU gains by it.
         together = 1 if self.networks.device.type == "cpu" else MAX_BATCH
         for first in range(0, count, together):
@@ -164,26 +177,51 @@ class Engine:
         self, recipe: Recipe, operation: Operation, inputs: Inputs, seeds: list[int], label: str
     ) -> Iterator[Material]:
         assert recipe.size
-        drawn = self.drafter.size(recipe)
-        denoise = partial(self.drafter.channels, recipe, seeds, label=label)
-        job = Job(recipe.prompt, drawn, len(seeds), inputs.maps, inputs.pictures, denoise)
-        large = max(recipe.size) > self.checkpoint.native_side(recipe.sampler.unet)
-        width, height = map(min, drawn, recipe.size) if large else recipe.size
-        results = self.networks.finite(lambda: operation.run(job))
-        for seed, channels in zip(seeds, results, strict=True):
-            variant = replace(recipe, seed=seed)
-            drafted = replace(variant, detail=None, refiner=None, surface=None, grain=None)
-            draft = Material.from_channels(resize(channels, width, height), drafted)
-            yield self._bake(draft.as_stored(), variant) if large else draft
+        wanted = drawn = recipe.size
+        large, baked = False, dict[int, Recipe | None]()
+        if operation.uses_model:
+            drawn = self.drafter.size(recipe)
+            large = max(wanted) > self.checkpoint.native_side(recipe.sampler.unet)
 
-    def _bake(self, draft: TextureSet, recipe: Recipe) -> Material:
-        recipe = self.baker.settle(draft, recipe)
-        if self.baker.uses_model(recipe):
-            self._check_model(recipe)
-            recipe = replace(recipe, model=self.checkpoint.model)
-        else:
-            recipe = replace(recipe, model=draft.model)
-        return Material.of(self.baker.bake(draft, recipe))
+        def bake(maps: TextureSet, size: Size, seed: int) -> TextureSet:
+            draft = replace(maps, recipe=_unbaked(recipe)).as_stored()
+            result = self._bake(draft, replace(recipe, size=size, seed=seed))
+            baked[seed] = result.recipe
+            return result
+
+        denoise = partial(self.drafter.channels, recipe, seeds, label=label)
+        maps, pictures = inputs.maps, inputs.pictures
+        job = Job(recipe.prompt, drawn, wanted, seeds, maps, pictures, self.networks, denoise, bake)
+        results = self.networks.finite(lambda: operation.run(job))
+        for seed, result in zip(seeds, results, strict=True):
+            variant = replace(recipe, seed=seed)
+            if not isinstance(result, TextureSet):
+                width, height = map(min, result.shape[1::-1], wanted) if large else wanted
+                result = TextureSet.from_channels(resize(result, width, height))
+            if result.size == wanted:
+                made = replace(baked.get(seed) or _unbaked(variant), size=wanted)
+                yield Material.of(replace(result, recipe=made))
+            else:
+                draft = replace(result, recipe=_unbaked(variant)).as_stored()
+                yield self._enlarge(draft, variant, inputs)
+
+    def _enlarge(self, draft: TextureSet, recipe: Recipe, inputs: Inputs) -> Material:
+        """By way of the operation that made the draft."""
+        assert recipe.size
+        recipe = self._settled_bake(draft, recipe)
+        bake = partial(self.baker.bake, recipe=recipe)
+        job = Enlargement(draft, recipe, recipe.size, inputs.pictures, bake)
+        return Material.of(replace(_maker(recipe).enlarge(job), recipe=recipe))
+
+    def _bake(self, draft: TextureSet, recipe: Recipe) -> TextureSet:
+        return self.baker.bake(draft, self._settled_bake(draft, recipe))
+
+    def _settled_bake(self, draft: TextureSet, recipe: Recipe) -> Recipe:
+        recipe = self.baker.settle(draft, _for_baking(recipe))
+        if not self.baker.uses_model(recipe):
+            return replace(recipe, model=draft.model)
+        self._check_model(recipe)
+        return replace(recipe, model=self.checkpoint.model)
 
     def _check_model(self, recipe: Recipe) -> None:
         if recipe.model and not recipe.model.is_served_by(self.checkpoint.model):
@@ -202,3 +240,28 @@ class Engine:
 
 def _naming(recipe: Recipe, inputs: Inputs) -> Recipe:
     return replace(recipe, inputs={**recipe.inputs, **inputs.names})
+
+
+def _sources(parent: TextureSet | None, **pictures: ImageFile | None) -> Sources:
+    files = {
+        Role(role): file if isinstance(file, bytes) else read_photo(Path(file))
+        for role, file in pictures.items()
+        if file is not None
+    }
+    return files if parent is None else {Role.PARENT: parent, **files}
+
+
+def _unbaked(recipe: Recipe) -> Recipe:
+    return replace(recipe, detail=None, refiner=None, surface=None, grain=None)
+
+
+def _maker(recipe: Recipe) -> Operation:
+    """The maps of an operation that is not installed here are baked like any others."""
+    return operation_of(recipe) if recipe.operation in operation_names() else Generate()
+
+
+def _for_baking(recipe: Recipe) -> Recipe:
+    """What needed no model needs none for its bake either, unless a refiner is asked for."""
+    if recipe.refiner or _maker(recipe).uses_model:
+        return recipe
+    return replace(recipe, refiner=Refiner.DETAIL)

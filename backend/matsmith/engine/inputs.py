@@ -7,11 +7,13 @@ from PIL import Image
 
 from matsmith.contract.errors import InputError
 from matsmith.contract.recipe import Recipe, Role, image_hash
+from matsmith.maps.masks import decode_mask, decode_sketch
 from matsmith.maps.photos import decode_photo, photo_digest
 from matsmith.maps.texture_set import TextureSet
 
 Sources = Mapping[Role, TextureSet | bytes]
 """Maps, or one picture's file."""
+DECODERS = {Role.MASK: decode_mask, Role.SKETCH: decode_sketch}
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,11 @@ class Inputs:
 
 
 def read_inputs(
-    recipe: Recipe, sources: Sources, needs: Collection[Role], takes: Collection[Role] = ()
+    recipe: Recipe, sources: Sources, needs: Collection[Role], takes: Collection[Role]
 ) -> Inputs:
     if extra := sources.keys() - {*needs, *takes}:
         raise InputError(f"The {recipe.operation} operation takes no {min(extra)}.")
-    if missing := {*needs, *(role for role in takes if role in recipe.inputs)} - sources.keys():
+    if missing := {*needs} - sources.keys():
         raise InputError(f"This recipe needs a {min(missing)}. Pass it too.")
     inputs = Inputs({}, {}, {})
     for role, source in sources.items():
@@ -34,7 +36,7 @@ def read_inputs(
             inputs.maps[role] = source.as_stored()
             names = [inputs.maps[role].digest]
         else:
-            inputs.pictures[role] = decode_photo(source)
+            inputs.pictures[role] = DECODERS.get(role, decode_photo)(source)
             names = [photo_digest(inputs.pictures[role]), image_hash(source)]
         if recipe.inputs.get(role) not in (None, *names):
             raise InputError(f"This is not the {role} that the recipe names.")

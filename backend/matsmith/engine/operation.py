@@ -1,14 +1,16 @@
 """What an operation declares, and what it is given to work with."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from PIL import Image
 
 from matsmith.contract.limits import check_number
-from matsmith.contract.recipe import DEFAULT_STRENGTH, Role, Size
+from matsmith.contract.recipe import DEFAULT_STRENGTH, Recipe, Role, Size
+from matsmith.engine.inputs import Inputs
+from matsmith.engine.models.networks import Networks
 from matsmith.maps.surface import Map
 from matsmith.maps.texture_set import TextureSet
 
@@ -34,15 +36,38 @@ class Plan:
 class Job:
     prompt: str
     size: Size
-    count: int
+    """What the model draws: the wanted shape within its native size."""
+    wanted: Size
+    """What the result will have."""
+    seeds: list[int]
     maps: Mapping[Role, TextureSet]
     pictures: Mapping[Role, Image.Image]
+    networks: Networks
     denoise: Callable[[Plan], list[Map]]
-    """Gives H x W x 8 channels for each of the `count` seeds."""
+    """Gives H x W x 8 channels for each seed."""
+    bake: Callable[[TextureSet, Size, int], TextureSet]
+    """Enlarges maps to a size with a seed, by the recipe's refiner."""
+
+    @property
+    def count(self) -> int:
+        return len(self.seeds)
 
     @property
     def photo(self) -> Image.Image | None:
         return self.pictures.get(Role.PHOTO)
+
+
+@dataclass(frozen=True)
+class Enlargement:
+    """The bake of an operation's draft."""
+
+    draft: TextureSet
+    """As the artist shows it, so perhaps painted on."""
+    recipe: Recipe
+    size: Size
+    pictures: Mapping[Role, Image.Image]
+    """Those of the operation's inputs that came with the bake, if any."""
+    bake: Callable[[TextureSet], TextureSet]
 
 
 @dataclass(frozen=True)
@@ -52,10 +77,25 @@ class Operation(ABC):
     needs: ClassVar[tuple[Role, ...]] = ()
     takes: ClassVar[tuple[Role, ...]] = (Role.PHOTO,)
     """The inputs that it can also do without."""
+    uses_model: ClassVar[bool] = True
+    """Without, it may not call `denoise`, and no model is read, fetched or named in the record."""
+    keeps_resolution: ClassVar[bool] = False
+    """Whether its result is as large as its parent, and not only of that shape."""
+
+    def size(self, inputs: Inputs) -> Size | None:
+        """For a recipe that gives none. `None` is the model's, in the shape of a parent if any."""
+        return inputs.maps[Role.PARENT].size if self.keeps_resolution else None
 
     @abstractmethod
-    def run(self, job: Job) -> list[Map]:
-        """H x W x 8 channels for each seed."""
+    def run(self, job: Job) -> Sequence[Map | TextureSet]:
+        """For each seed, H x W x 8 channels, or maps that are kept just as they are.
+
+        Either is baked if it is smaller than the wanted size.
+        """
+
+    def enlarge(self, job: Enlargement) -> TextureSet:
+        """An operation that knows more of its draft than the pixels can improve on the bake."""
+        return job.bake(job.draft)
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,14 @@ class Jobs:
         self._loaded: tuple[str, Engine] | None = None
 
     def generate(self, message: Message, report: Listener) -> Iterator[Message]:
+        from matsmith.engine.operations import operation_of
+
         request = Request.from_message(message)
-        stored = {role: files.as_stored(role, source) for role, source in request.inputs.items()}
+        whole = operation_of(request.recipe).keeps_resolution
+        stored = {
+            role: _whole(source) if whole and role == Role.PARENT else files.as_stored(role, source)
+            for role, source in request.inputs.items()
+        }
         inputs = {
             role: files.decode(source) if isinstance(source, MapFiles) else source
             for role, source in stored.items()
@@ -51,6 +57,8 @@ class Jobs:
     def bake(self, message: Message, report: Listener) -> Iterator[Message]:
         recipe, shown, draft = _baking(message)
         edited, max_seconds = maps_in(message, Role.DRAFT).edited, message.body.get("max_seconds")
+        inputs = Request.from_message(message).inputs
+        pictures = {role: file for role, file in inputs.items() if isinstance(file, bytes)}
         assert recipe.size
         with self._engine(message) as engine:
             if max_seconds and recipe.detail != 0:
@@ -59,12 +67,11 @@ class Jobs:
                 if seconds > max_seconds:
                     return
             start = time.perf_counter()
-            (baked,) = engine.run(recipe, {Role.DRAFT: draft}, progress=report)
+            (baked,) = engine.run(recipe, {Role.DRAFT: draft, **pictures}, progress=report)
         seconds = time.perf_counter() - start
         report(Progress("Packing the maps", 1, 1))
         if draft is not shown:  # It was shrunk to leave room for detail, which would blur an edit.
-            kept = {role: resize(getattr(shown, role), *recipe.size) for role in edited}
-            baked = replace(baked, **kept)  # type: ignore[arg-type]
+            baked = baked.with_maps({r: resize(shown.maps[r], *recipe.size) for r in edited})
         yield Result(files.encode(baked, pictured=draft)).to_message(engine_seconds=seconds)
 
     def crop(self, message: Message, report: Listener) -> Iterator[Message]:
@@ -122,6 +129,15 @@ class Jobs:
                 self._loaded = None  # Two models would not fit.
                 self._loaded = location, Engine(location, self._device, self._precision)
             yield self._loaded[1]
+
+
+def _whole(parent: MapFiles | bytes) -> MapFiles:
+    """A parent as the .blend will keep it, for an operation that keeps its resolution."""
+    assert isinstance(parent, MapFiles)
+    material = files.decode(parent)
+    if parent.edited:
+        return files.encode(material.as_stored())
+    return replace(parent, files={**parent.files, **files.thumbnail(material)})
 
 
 def _baking(message: Message) -> tuple[Recipe, TextureSet, TextureSet]:
