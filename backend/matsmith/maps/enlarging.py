@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 
+import cv2
 import numpy as np
 
 from matsmith.contract.recipe import Size
 from matsmith.maps.channels import HEIGHT
-from matsmith.maps.resizing import resample
+from matsmith.maps.resizing import resample, resize
 from matsmith.maps.sketching import blur
 from matsmith.maps.surface import Map
 from matsmith.maps.texture_set import TextureSet
@@ -65,6 +66,24 @@ def resized(maps: TextureSet, size: Size) -> TextureSet:
         if plane.size > source.size:
             plane[:] = back_project(plane, source)
     return result
+
+
+def extras(maps: TextureSet, size: Size) -> dict[str, Map]:
+    """No network draws them. A cut-out's edge stays as few pixels wide as it was."""
+    result = {role: resize(values, *size) for role, values in maps.extras.items()}
+    if "opacity" in result and _is_cut_out(maps.extras["opacity"]):
+        smooth, steepness = result["opacity"], max(size) / max(maps.size)
+        # The level at which the holes keep their area, as small ones never get quite clear.
+        level = np.quantile(smooth[::7, ::7], 1 - maps.extras["opacity"].mean()).clip(0.3, 0.7)
+        result["opacity"] = ((smooth - np.float32(level)) * steepness + 0.5).clip(0, 1)
+    return result
+
+
+def _is_cut_out(opacity: Map) -> bool:
+    """Whether it is partly clear only along the edges of its holes."""
+    around = np.ones((5, 5), np.uint8)
+    edge = cv2.morphologyEx((opacity > 0.5).astype(np.uint8), cv2.MORPH_GRADIENT, around)
+    return bool(((np.abs(opacity - 0.5) < 0.4) & (edge == 0)).mean() < 0.005)
 
 
 def restore(maps: TextureSet, draft: TextureSet) -> None:

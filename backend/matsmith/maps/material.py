@@ -1,21 +1,31 @@
 """A texture set that can read, save and export itself."""
 
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
 from matsmith.contract.adjustments import Adjustments
 from matsmith.contract.files import write_files
+from matsmith.contract.set_files import gather_set
 from matsmith.maps.export import export
-from matsmith.maps.io.reading import read_material
+from matsmith.maps.io.reading import read_set
 from matsmith.maps.io.writing import write_material
 from matsmith.maps.texture_set import TextureSet
 
 
 class Material(TextureSet):
     @classmethod
-    def load(cls, folder: str | PathLike[str]) -> "Material":
-        """Read a folder of maps: ours, or a set from elsewhere."""
-        return cls.of(read_material(Path(folder)))
+    def load(
+        cls, folder: str | PathLike[str], report: Callable[[str], object] = lambda _: None
+    ) -> "Material":
+        """Read a folder of maps, a zip, or the set that one map belongs to.
+
+        For a set from elsewhere, `report` is told line by line which file became which map.
+        """
+        reading = read_set(gather_set(Path(folder)))
+        for line in [] if reading.maps.recipe else reading.report:
+            report(line)
+        return cls.of(reading.maps)
 
     def save(
         self, folder: str | PathLike[str], name: str | None = None, *, overwrite: bool = False

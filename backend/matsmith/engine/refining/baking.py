@@ -61,7 +61,11 @@ class Baker:
             maps = self.detail.refine(maps, self._brief(start, recipe, diffused=bool(size)))
         surface.fill_in_blue(maps.normal)
         return replace(
-            maps, recipe=recipe, fitted_depth=draft.depth, fitted_statistics=draft.statistics
+            maps,
+            recipe=recipe,
+            fitted_depth=draft.depth,
+            fitted_statistics=draft.statistics,
+            extras=enlarging.extras(draft, recipe.size),
         )
 
     def crop(self, draft: TextureSet, recipe: Recipe, side: int) -> tuple[TextureSet, list[str]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from matsmith.contract.errors import InputError
-from matsmith.maps.io.reading import find_maps
+from matsmith.contract.set_names import choose
 from matsmith.maps.io.tables import read_rows
 
 HELD_OUT_SHARE = 0.1
@@ -39,10 +39,13 @@ def list_sets(root: Path, index: Path | None = None) -> list[Entry]:
         raise InputError(f"{root} is not a folder.")
     found: dict[tuple[str, ...], list[tuple[int, Path]]] = {}
     for folder in sorted(path for path in root.rglob("*") if path.is_dir()):
-        if maps := find_maps(folder):
+        if choice := choose(str(folder), [file.name for file in folder.iterdir()]):
+            if choice.left_out:
+                log.warning("Left out of %s: %s.", folder, ", ".join(choice.left_out))
             parts = folder.relative_to(root).parts
             named = tuple(part for part in parts if not GENERIC.fullmatch(part.casefold()))
-            found.setdefault(named or parts, []).append((maps["basecolor"].stat().st_size, folder))
+            size = (folder / choice.files["basecolor"]).stat().st_size
+            found.setdefault(named or parts, []).append((size, folder))
     rows = _read_index(index, [parts[-1] for parts in found]) if index else {}
     entries = []
     for (*_, name), sizes in found.items():

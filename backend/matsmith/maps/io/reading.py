@@ -1,143 +1,144 @@
-"""The one reader of PBR folders: ours, ambientCG's, Poly Haven's and Substance's."""
+"""The one reader of texture sets: ours, and those of the libraries."""
 
 import math
-import re
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from matsmith.contract.errors import InputError
-from matsmith.contract.limits import MAX_SIDE
-from matsmith.contract.record import Record
-from matsmith.maps import surface
+from matsmith.contract.record import ALL_MAPS, EXTRAS, Record
+from matsmith.contract.set_files import gather_set, record_name
+from matsmith.contract.set_names import choose
+from matsmith.maps import conventions, surface
+from matsmith.maps.enlarging import without_terraces
+from matsmith.maps.io.unpacking import flip_green, unpack
 from matsmith.maps.resizing import resize
 from matsmith.maps.surface import Map
-from matsmith.maps.texture_set import TextureSet, from_pixels
+from matsmith.maps.texture_set import TextureSet
 
-SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp"}
-ROLES = {
-    "basecolor": "basecolor basecolour albedo diffuse diff color colour col",
-    "normal": "normal normalgl normalopengl norgl nor nrm",
-    "normal_dx": "normaldx normaldirectx nordx",
-    "height": "height displacement disp",
-    "roughness": "roughness rough",
-    "gloss": "glossiness gloss",
-    "metallic": "metallic metalness metal",
-    "other": "preview ao ambientocclusion arm orm opacity emission emissive spec specular bump",
-}
-ROLE_OF_WORD = {word: role for role, words in ROLES.items() for word in words.split()}
 DEFAULT_ROUGHNESS = 0.5
 SAME_MIDLEVEL = 2e-5  # Above the rounding of a 16-bit height.
+# A height alone has no scale. It gets this RMS slope, but no more than this depth in tile widths.
+USUAL_SLOPE, MAX_DEPTH = 0.3, 0.03
+NO_EFFECT = {"opacity": 1, "occlusion": 1, "emission": 0}
+LABELS = {role: role.capitalize() for role in ALL_MAPS} | {"basecolor": "Base colour"}
 
 
-def classify(file: Path) -> tuple[str, str] | None:
-    """The name of the set that a file belongs to, and its role in it.
-
-    The last telling word decides, as sets have names like `rough_metal_diff_4k`.
-    """
-    words = re.findall(r"[^\W\d_]+|\d+", file.stem.casefold())
-    for end in range(len(words), 0, -1):
-        for start in (max(end - 2, 0), end - 1):
-            if role := ROLE_OF_WORD.get("".join(words[start:end])):
-                return " ".join(words[:start]), role
-    return None
+@dataclass(frozen=True)
+class Reading:
+    name: str
+    maps: TextureSet
+    report: list[str]
+    """A line for each map that says where it came from, and one for the pictures left out."""
 
 
-def find_maps(folder: Path) -> dict[str, Path]:
-    """The file for each role. Empty when the folder holds no base colour."""
-    sets: dict[str, dict[str, list[Path]]] = {}
-    for file in sorted(folder.iterdir()):
-        visible = file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
-        if visible and (found := classify(file)):
-            sets.setdefault(found[0], {}).setdefault(found[1], []).append(file)
-    coloured = [roles for roles in sets.values() if "basecolor" in roles]
-    # A lone picture such as `Metal022.png` or `brick_color_chart.png` is not a set.
-    whole = [roles for roles in coloured if len(roles) > 1] or coloured
-    if not whole:
-        return {}
-    colours = [file for roles in whole for file in roles["basecolor"]]
-    if len(colours) > 1:
-        names = ", ".join(file.name for file in colours)
-        raise InputError(f"{folder} holds more than one base colour ({names}); keep one set there.")
-    return {role: files[0] for role, files in whole[0].items()}
+def read_material(path: Path) -> TextureSet:
+    return read_set(gather_set(path)).maps
 
 
-def read_material(folder: Path) -> TextureSet:
-    """Read a folder of maps, with the record beside them if they are ours."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder.")
-    files = find_maps(folder)
-    if not files:
-        raise InputError(f"{folder} holds no base colour map, such as NAME_basecolor.png.")
-    beside = folder / f"{files['basecolor'].stem.removesuffix('_basecolor')}.json"
-    ours = beside.exists() and b'"midlevel"' in beside.read_bytes()
-    record = Record.from_json(beside.read_bytes()) if ours else None
-    files.pop("other", None)
-    named = {role: (str(file), file.read_bytes()) for role, file in files.items()}
-    maps = decode_maps(named, record)
+def read_set(files: Mapping[str, bytes]) -> Reading:
+    """From what `gather_set` gives."""
+    choice = choose("The set", files, [name for name, data in files.items() if data])
+    if choice is None:
+        raise InputError("The set has no base colour map.")
+    text = files.get(record_name(choice.files["basecolor"]))
+    record = Record.from_json(text) if text else None
+    maps: dict[str, Map] = {}
+    sources: dict[str, str] = {}
+    for kind, name in choice.files.items():  # A map of its own comes before a packed one.
+        if not (kind.startswith("normal") and "normal" in maps):
+            for role, values in unpack(kind, name, files[name]).items():
+                if role not in maps:
+                    maps[role], sources[role] = values, name
+    _settle(maps, sources)
+    notes = {"normal": "DirectX"} if sources.get("normal") == choice.files.get("normal_dx") else {}
+    if "normal" in maps and sources["normal"] == choice.files.get("normal") and not record:
+        directx = conventions.is_directx(maps["normal"], maps.get("height"))
+        notes["normal"] = f"{'DirectX' if directx else 'OpenGL'}, by its slopes"
+        if directx is None:
+            directx = choice.name.startswith("t ")  # Unreal's prefix for a texture.
+            notes["normal"] = f"taken for {'DirectX' if directx else 'OpenGL'}"
+        if directx:
+            maps["normal"] = flip_green(maps["normal"])
+    made = _assemble(maps, record)
     # Files get edited, so the record's figures are not taken on trust.
-    same_height = record and abs(maps.midlevel - record.midlevel) < SAME_MIDLEVEL
-    return replace(
-        maps, fitted_statistics=None, fitted_depth=maps.fitted_depth if same_height else None
-    )
-
-
-def decode_map(name: str, data: bytes, *, colour: bool) -> Map:
-    """An image as 0..1 floats, at the depth it was saved with."""
-    flags = cv2.IMREAD_ANYDEPTH | (cv2.IMREAD_COLOR_RGB if colour else cv2.IMREAD_GRAYSCALE)
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if data else None
-    if pixels is None:
-        raise InputError(f"{name} is not a readable image.")
-    if max(pixels.shape[:2]) > MAX_SIDE:
-        raise InputError(f"{name} is over {MAX_SIDE} pixels a side.")
-    if pixels.dtype.kind == "u":
-        return from_pixels(pixels)
-    values = np.nan_to_num(pixels.astype(np.float32))
-    # A float height may be in any unit.
-    return (
-        values
-        if 0 <= values.min() <= values.max() <= 1
-        else values.clip(0, 1)
-        if colour
-        else surface.stretch(values)
-    )
+    same_height = record and abs(made.midlevel - record.midlevel) < SAME_MIDLEVEL
+    depth = made.fitted_depth if same_height else None
+    made = replace(made, fitted_statistics=None, fitted_depth=depth)
+    unused = sorted({*choice.files.values(), *choice.left_out} - {*sources.values()})
+    return Reading(choice.name, made, _report(sources, notes, unused))
 
 
 def decode_maps(files: dict[str, tuple[str, bytes]], record: Record | None) -> TextureSet:
     """Named image files by role, at the size of the largest, with missing maps filled in."""
-    decoded = {
-        role: decode_map(*file, colour=role in ("basecolor", "normal", "normal_dx"))
-        for role, file in files.items()
-    }
-    rows, columns = max((values.shape[:2] for values in decoded.values()), key=math.prod)
+    return _assemble({role: unpack(role, *file)[role] for role, file in files.items()}, record)
 
-    def read(role: str) -> Map:
-        return resize(decoded[role], columns, rows)
 
-    if "normal" in files:
-        xy = read("normal")[..., :2]
-    elif "normal_dx" in files:
-        xy = np.abs(np.array([0, 1], np.float32) - read("normal_dx")[..., :2])
-    else:
-        xy = np.full((rows, columns, 2), 0.5, np.float32)
-    normal = surface.complete_normal_map(xy)
-    if "roughness" in files:
-        roughness = read("roughness")
-    elif "gloss" in files:
-        roughness = 1 - read("gloss")
-    else:
-        roughness = np.full((rows, columns), DEFAULT_ROUGHNESS, np.float32)
+def _settle(maps: dict[str, Map], sources: dict[str, str]) -> None:
+    """Let what can stand in for a missing map do so, and drop what has no use or no effect."""
+    if (
+        "depth" in maps
+        and "normal" in maps
+        and conventions.is_inverted(maps["depth"], maps["normal"])
+    ):
+        maps["depth"] = 1 - maps["depth"]
+    # Normals say more of the height than a bump map does.
+    stand_ins = {"alpha": "opacity", "depth": "height"} | (
+        {} if "normal" in maps else {"bump": "height"}
+    )
+    for other, role in stand_ins.items():
+        if other in maps and role not in maps:
+            maps[role], sources[role] = maps[other], sources[other]
+    for role in list(maps):
+        idle = role in NO_EFFECT and np.abs(maps[role] - NO_EFFECT[role]).max() < 1.5 / 255
+        if idle or role not in ALL_MAPS:
+            del maps[role], sources[role]
+
+
+def _assemble(maps: dict[str, Map], record: Record | None) -> TextureSet:
+    rows, columns = max((values.shape[:2] for values in maps.values()), key=math.prod)
+    maps = {role: resize(values, columns, rows) for role, values in maps.items()}
+
+    def constant(value: float, *channels: int) -> Map:
+        return np.full((rows, columns, *channels), value, np.float32)
+
+    if "normal" not in maps:
+        maps["normal"] = (
+            _normals_of(maps["height"], record) if "height" in maps else constant(0.5, 2)
+        )
+    normal = surface.complete_normal_map(maps["normal"])
+    if "height" not in maps:
+        maps["height"] = surface.stretch(surface.integrate(normal * 2 - 1))
     return TextureSet(
-        basecolor=read("basecolor"),
+        basecolor=maps["basecolor"],
         normal=normal,
-        height=read("height")
-        if "height" in files
-        else surface.stretch(surface.integrate(normal * 2 - 1)),
-        roughness=roughness,
-        metallic=read("metallic") if "metallic" in files else np.zeros_like(roughness),
+        height=maps["height"],
+        roughness=maps["roughness"] if "roughness" in maps else constant(DEFAULT_ROUGHNESS),
+        metallic=maps["metallic"] if "metallic" in maps else constant(0),
         recipe=record.recipe if record else None,
         fitted_depth=record.depth if record else None,
         fitted_statistics=record.statistics if record else None,
+        extras={role: maps[role] for role in EXTRAS if role in maps},
     )
+
+
+def _normals_of(height: Map, record: Record | None) -> Map:
+    right, up = surface.gradient(without_terraces(height))
+    slope = float(np.sqrt((right * right + up * up).mean()))
+    depth = record.depth if record else min(USUAL_SLOPE / (slope + 1e-9), MAX_DEPTH)
+    return surface.normals_from_slopes(right * depth, up * depth)[..., :2] * 0.5 + 0.5
+
+
+def _report(sources: dict[str, str], notes: dict[str, str], unused: list[str]) -> list[str]:
+    missing = {
+        "normal": "made from the height" if "height" in sources else "none, so flat",
+        "height": "made from the normals" if "normal" in sources else "none, so flat",
+        "roughness": f"none, so {DEFAULT_ROUGHNESS}",
+        "metallic": "none, so 0",
+    }
+    found = {r: name + (f" ({notes[r]})" if r in notes else "") for r, name in sources.items()}
+    told = missing | found
+    lines = [f"{label}: {told[role]}" for role, label in LABELS.items() if role in told]
+    return lines + ([f"Left out: {', '.join(unused)}"] if unused else [])

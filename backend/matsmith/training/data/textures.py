@@ -8,8 +8,8 @@ import torch
 from tqdm import tqdm
 
 from matsmith.contract.errors import InputError
+from matsmith.contract.set_names import SUFFIXES
 from matsmith.maps import tiling
-from matsmith.maps.io.reading import SUFFIXES
 from matsmith.maps.io.tables import read_text
 from matsmith.maps.photos import decode_photo
 from matsmith.maps.surface import Map
