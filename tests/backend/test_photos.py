@@ -5,6 +5,7 @@ import struct
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image, ImageCms
 
@@ -32,6 +33,15 @@ def on_its_side():
     return saved(PICTURE.rotate(90, expand=True), "JPEG", exif=exif, quality=95)
 
 
+def from_an_iphone():
+    """On its side, with the turn that rights it in the container and again in the EXIF."""
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    heif = pillow_heif.from_pillow(PICTURE.rotate(90, expand=True))
+    heif.save(file := io.BytesIO(), exif=exif.tobytes(), quality=95)
+    return file.getvalue()
+
+
 def in_other_primaries():
     """Its profile says that its first channel is blue and its last red."""
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
@@ -44,6 +54,7 @@ def in_other_primaries():
 
 FILES = {
     "EXIF rotation": (on_its_side(), PICTURE),
+    "HEIC": (from_an_iphone(), PICTURE),
     "colour profile": (in_other_primaries(), PICTURE),
     "damaged profile": (saved(PICTURE, icc_profile=b"nonsense"), PICTURE),
     "palette": (saved(PICTURE.quantize(4)), PICTURE),
@@ -74,7 +85,11 @@ def test_what_is_transparent_takes_the_colour_of_the_rest():
         decode_photo(saved(cut_out))
 
 
-@pytest.mark.parametrize("data", [b"", b"%!PS-Adobe-3.0", on_its_side()[:700], saved(PICTURE)[:90]])
+@pytest.mark.parametrize(
+    "data",
+    [b"", b"%!PS-Adobe-3.0", on_its_side()[:700], saved(PICTURE)[:90], from_an_iphone()[:-60]],
+    ids=["empty", "PostScript", "JPEG", "PNG", "HEIC"],
+)
 def test_a_broken_file_is_named_as_such(data):
     with pytest.raises(MatsmithError, match="damaged"):
         decode_photo(data)

@@ -5,6 +5,7 @@ import hashlib
 import io
 import warnings
 
+import cv2
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, ImageStat
 
@@ -14,15 +15,16 @@ from matsmith.contract.limits import MAX_IMAGE_PIXELS
 FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "AVIF", "BMP", "GIF", "TGA")
 # An encoder sees only the central square, and a thin strip would be enlarged without bound.
 MAX_ASPECT = 8
-ENOUGH_PIXELS = 1024  # No draft is larger, so a JPEG need not be decoded in full.
+SMALL_SIDE = 1024
 
 
 def stored_photo(data: bytes) -> bytes:
     """A PNG of the pixels that `decode_photo` gives, with nothing else that the file told of."""
-    photo = decode_photo(data)
-    bare = Image.frombytes(photo.mode, photo.size, photo.tobytes())
-    bare.save(file := io.BytesIO(), "PNG", compress_level=2)
-    return file.getvalue()
+    return encode_photo(decode_photo(data))
+
+
+def encode_photo(photo: Image.Image) -> bytes:
+    return cv2.imencode(".png", cv2.cvtColor(np.asarray(photo), cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
 def photo_digest(photo: Image.Image) -> str:
@@ -30,22 +32,28 @@ def photo_digest(photo: Image.Image) -> str:
     return hashlib.sha256(repr(photo.size).encode() + photo.tobytes()).hexdigest()
 
 
-def decode_photo(data: bytes) -> Image.Image:
-    """Upright 8-bit sRGB. Transparent parts take the mean colour of the rest."""
+def decode_photo(data: bytes, *, small: bool = False) -> Image.Image:
+    """Upright 8-bit sRGB. Transparent parts take the mean colour of the rest.
+
+    A `small` one is halved for as long as its shorter side stays over `SMALL_SIDE`.
+    """
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            photo: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
+            photo: Image.Image = _open(data)
             if photo.width * photo.height > MAX_IMAGE_PIXELS:
                 raise Image.DecompressionBombError
-            photo.draft(None, (ENOUGH_PIXELS, ENOUGH_PIXELS))
+            if small:
+                photo.draft(None, (SMALL_SIDE, SMALL_SIDE))
             photo = ImageOps.exif_transpose(photo)
             width, height = (min(side, min(photo.size) * MAX_ASPECT) for side in photo.size)
             left, top = (photo.width - width) // 2, (photo.height - height) // 2
             photo = photo.crop((left, top, left + width, top + height))
     except Image.DecompressionBombError as error:
         raise InputError(f"The image has over {MAX_IMAGE_PIXELS // 10**6} megapixels.") from error
-    except (OSError, ValueError, SyntaxError) as error:
-        raise InputError("The image is damaged, or is not a PNG, JPEG, TIFF or WebP.") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise InputError(
+            "The image is damaged, or is not a PNG, JPEG, HEIC, TIFF or WebP."
+        ) from error
     profile = photo.info.get("icc_profile")
     if photo.mode[0] in "IF":  # Pillow clips 16-bit and float grey where it should scale them.
         values = np.nan_to_num(np.asarray(photo)) * (255 if photo.mode == "F" else 1 / 257)
@@ -57,8 +65,17 @@ def decode_photo(data: bytes) -> Image.Image:
             raise InputError("The image is wholly transparent.")
         mean = tuple(round(value) for value in ImageStat.Stat(photo, alpha).mean)
         photo = Image.composite(photo, Image.new("RGB", photo.size, mean), alpha)
-    # What is left is too small to be reduced again, so a stored photo decodes to itself.
-    return photo.reduce(2 ** (max(min(photo.size) // (ENOUGH_PIXELS + 1), 1).bit_length() - 1))
+    halvings = max(min(photo.size) // (SMALL_SIDE + 1), 1).bit_length() - 1
+    return photo.reduce(2**halvings) if small else photo
+
+
+def _open(data: bytes) -> Image.Image:
+    with contextlib.suppress(Image.UnidentifiedImageError):
+        return Image.open(io.BytesIO(data), formats=FORMATS)
+    import pillow_heif  # Its codecs take a while to load, and few files need them.
+
+    pillow_heif.register_heif_opener()
+    return Image.open(io.BytesIO(data), formats=["HEIF"])
 
 
 def _to_srgb(photo: Image.Image, profile: bytes | None) -> Image.Image:

@@ -23,7 +23,8 @@ def draw_textures(run: Run) -> tuple[Tiles, list[str]]:
 
     def draw(number: int) -> list[Map]:
         try:
-            tile = tiling.prepare(decode_photo(files[number].read_bytes()), (side, side))
+            photo = decode_photo(files[number].read_bytes(), small=True)
+            tile = tiling.prepare(photo, (side, side))
         except InputError as error:
             raise InputError(f"{files[number]}: {error}") from error
         return [tile, np.fliplr(tile)]
