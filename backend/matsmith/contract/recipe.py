@@ -18,7 +18,7 @@ DEFAULT_GRAIN = 1.0
 DEFAULT_AMOUNT = 0.5
 
 Size = tuple[int, int]
-Parameter = str | float | bool | None
+Parameter = str | float | bool | Mapping[str, Any] | None
 Choice = TypeVar("Choice", bound=StrEnum)
 
 
@@ -79,10 +79,10 @@ class Recipe:
             parameters={**self.parameters, **({} if strength is None else {"strength": strength})},
             refiner=None if self.refiner is None else choice("refiner", Refiner, self.refiner),
         )
-        _check_text("prompt", self.prompt)
-        _check_text("negative prompt", self.negative)
-        _check_text("operation", self.operation)
-        _check_text("surface", self.surface or "")
+        check_text("prompt", self.prompt)
+        check_text("negative prompt", self.negative)
+        check_text("operation", self.operation)
+        check_text("surface", self.surface or "")
         for role, name in self.inputs.items():
             if name is not None and not re.fullmatch("[0-9a-f]{64}", str(name)):
                 raise InputError(f"A recipe names its {role} by SHA-256, not as {name!r}.")
@@ -186,7 +186,7 @@ def parse_size(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2] or match[1])
 
 
-def _check_text(name: str, text: object) -> None:
+def check_text(name: str, text: object) -> None:
     if not isinstance(text, str):
         raise InputError(f"The {name} must be text, not {text!r}.")
     if len(text) > limits.MAX_PROMPT_CHARACTERS:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from matsmith.contract.progress import Progress
 from matsmith.contract.recipe import Recipe, Size
+from matsmith.engine.models.denoiser import Local
 from matsmith.engine.models.description import DecodePath
 from matsmith.engine.models.networks import Networks
 from matsmith.engine.operation import Plan
@@ -19,6 +20,7 @@ from matsmith.engine.probe_cache import remembered
 from matsmith.engine.reporting import report
 from matsmith.engine.sampling import Start, denoise
 from matsmith.maps.channels import CHANNELS
+from matsmith.maps.resizing import resize
 from matsmith.maps.surface import Map
 
 PROBE = Recipe("red brick wall", steps=4)
@@ -71,14 +73,14 @@ class Drafter:
         assert recipe.steps and recipe.guidance
         networks, sampler = self.networks, recipe.sampler
         start = self._start(plan)
-        condition = networks.conditioner.positive(plan.prompt, plan.picture)
+        columns, rows = (side // networks.autoencoder.factor for side in self.size(recipe))
+        condition, local = self._conditions(plan, columns, rows)
         denoiser = networks.denoiser(sampler.unet, condition)
         if sampler.guided:
             negative = networks.conditioner.negative(recipe.negative)
-            predict = denoiser.guided(condition, negative, recipe.guidance, len(seeds))
+            predict = denoiser.guided(condition, negative, recipe.guidance, len(seeds), local)
         else:
-            predict = denoiser.distilled(condition, recipe.guidance, len(seeds))
-        columns, rows = (side // networks.autoencoder.factor for side in self.size(recipe))
+            predict = denoiser.distilled(condition, recipe.guidance, len(seeds), local)
         # Zero padding anchors a new layout. One that is given already wraps.
         unwrapped = 0 if start else int(recipe.steps * self.checkpoint.defaults.unwrapped_share)
         scheduler = networks.scheduler(
@@ -147,6 +149,18 @@ class Drafter:
     @cached_property
     def _previews(self) -> Previews:
         return Previews(self.checkpoint.model)
+
+    def _conditions(self, plan: Plan, columns: int, rows: int) -> tuple[Tensor, Local | None]:
+        conditioner = self.networks.conditioner
+        condition = conditioner.positive(plan.prompt, plan.picture)
+        if plan.other is None:
+            return condition, None
+        # The picture's token, if any, follows the text's and is the same for both.
+        other = torch.cat([conditioner.text(plan.other), condition[:, 1:]], dim=1)
+        if isinstance(plan.share, int | float):
+            return torch.lerp(condition, other, plan.share), None
+        share = torch.from_numpy(resize(plan.share, columns, rows))
+        return condition, (other, share[None, None])
 
     def _start(self, plan: Plan) -> Start | None:
         if plan.start is None:

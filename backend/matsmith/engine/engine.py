@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import transformers
 
@@ -157,8 +158,8 @@ class Engine:
         operation = operation_of(recipe)
         named = [role for role in operation.takes if role in recipe.inputs]
         inputs = read_inputs(recipe, sources, [*operation.needs, *named], operation.takes)
-        recipe = replace(_naming(recipe, inputs), parameters=asdict(operation))
-        recipe = replace(recipe, size=recipe.size or operation.size(inputs))
+        recipe = operation.settle(_naming(recipe, inputs), inputs)
+        operation = operation_of(recipe)
         if operation.uses_model:
             self._check_model(recipe)
             recipe = self.drafter.settle(
@@ -178,16 +179,15 @@ class Engine:
     ) -> Iterator[Material]:
         assert recipe.size
         wanted = drawn = recipe.size
-        large, baked = False, dict[int, Recipe | None]()
+        large, baked = False, dict[int, Recipe]()
         if operation.uses_model:
             drawn = self.drafter.size(recipe)
             large = max(wanted) > self.checkpoint.native_side(recipe.sampler.unet)
 
-        def bake(maps: TextureSet, size: Size, seed: int) -> TextureSet:
+        def bake(maps: TextureSet, size: Size, seed: int, /, **changes: Any) -> TextureSet:
             draft = replace(maps, recipe=_unbaked(recipe)).as_stored()
-            result = self._bake(draft, replace(recipe, size=size, seed=seed))
-            baked[seed] = result.recipe
-            return result
+            baked[seed] = self._settled_bake(draft, replace(recipe, size=size, seed=seed))
+            return self._bake(baked[seed], inputs, draft, **changes)
 
         denoise = partial(self.drafter.channels, recipe, seeds, label=label)
         maps, pictures = inputs.maps, inputs.pictures
@@ -198,6 +198,8 @@ class Engine:
             if not isinstance(result, TextureSet):
                 width, height = map(min, result.shape[1::-1], wanted) if large else wanted
                 result = TextureSet.from_channels(resize(result, width, height))
+            elif result.size[0] > wanted[0] or result.size[1] > wanted[1]:
+                result = result.with_maps({r: resize(m, *wanted) for r, m in result.maps.items()})
             if result.size == wanted:
                 made = replace(baked.get(seed) or _unbaked(variant), size=wanted)
                 yield Material.of(replace(result, recipe=made))
@@ -209,12 +211,15 @@ class Engine:
         """By way of the operation that made the draft."""
         assert recipe.size
         recipe = self._settled_bake(draft, recipe)
-        bake = partial(self.baker.bake, recipe=recipe)
+        bake = partial(self._bake, recipe, inputs)
         job = Enlargement(draft, recipe, recipe.size, inputs.pictures, bake)
         return Material.of(replace(_maker(recipe).enlarge(job), recipe=recipe))
 
-    def _bake(self, draft: TextureSet, recipe: Recipe) -> TextureSet:
-        return self.baker.bake(draft, self._settled_bake(draft, recipe))
+    def _bake(self, recipe: Recipe, inputs: Inputs, draft: TextureSet, **changes: Any) -> TextureSet:
+        recipe = replace(recipe, **changes)
+        if "operation" in changes:  # The inputs are not that operation's own.
+            return self._enlarge(draft, recipe, replace(inputs, pictures={}))
+        return self.baker.bake(draft, recipe)
 
     def _settled_bake(self, draft: TextureSet, recipe: Recipe) -> Recipe:
         recipe = self.baker.settle(draft, _for_baking(recipe))

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import ClassVar
 
 from PIL import Image
 
-from matsmith.contract.limits import check_number
+from matsmith.contract.limits import MAX_SIDE, MIN_SIDE, check_number
 from matsmith.contract.recipe import DEFAULT_STRENGTH, Recipe, Role, Size
 from matsmith.engine.inputs import Inputs
 from matsmith.engine.models.networks import Networks
@@ -30,6 +30,10 @@ class Plan:
     """H x W: 1 where the start may change."""
     stage: str = ""
     """What the progress calls this run, in an operation that has several."""
+    other: str | None = None
+    """A second prompt."""
+    share: float | Map = 0.0
+    """How far that holds instead of the first: everywhere, or H x W."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,8 @@ class Job:
     networks: Networks
     denoise: Callable[[Plan], list[Map]]
     """Gives H x W x 8 channels for each seed."""
-    bake: Callable[[TextureSet, Size, int], TextureSet]
-    """Enlarges maps to a size with a seed, by the recipe's refiner."""
+    bake: Callable[..., TextureSet]
+    """Enlarges maps to a size with a seed. Keywords are as for an `Enlargement`'s."""
 
     @property
     def count(self) -> int:
@@ -67,7 +71,8 @@ class Enlargement:
     size: Size
     pictures: Mapping[Role, Image.Image]
     """Those of the operation's inputs that came with the bake, if any."""
-    bake: Callable[[TextureSet], TextureSet]
+    bake: Callable[..., TextureSet]
+    """Enlarges maps. Keywords change the recipe, and an `operation` among them does the work."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,16 @@ class Operation(ABC):
 
     def size(self, inputs: Inputs) -> Size | None:
         """For a recipe that gives none. `None` is the model's, in the shape of a parent if any."""
-        return inputs.maps[Role.PARENT].size if self.keeps_resolution else None
+        if not self.keeps_resolution:
+            return None
+        parent = inputs.maps[Role.PARENT]
+        shrink = min(MAX_SIDE / max(parent.size), 1)
+        width, height = (max(round(side * shrink), MIN_SIDE) for side in parent.size)
+        return width, height
+
+    def settle(self, recipe: Recipe, inputs: Inputs) -> Recipe:
+        """The recipe as it is recorded, with the defaults written out."""
+        return replace(recipe, parameters=asdict(self), size=recipe.size or self.size(inputs))
 
     @abstractmethod
     def run(self, job: Job) -> Sequence[Map | TextureSet]:

@@ -29,6 +29,12 @@ def blur(values: Map, width: float) -> Map:
     return np.fft.irfft2(np.fft.rfft2(values, axes=(0, 1)) * gain, (rows, columns), axes=(0, 1))
 
 
+def local_mean(values: Map, weights: Map, width: float) -> Map:
+    """A blur that hears each pixel by its weight. Far from any weight, it is their overall mean."""
+    mean = (values * weights).sum(axis=(0, 1)) / (weights.sum() + 1e-9)
+    return mean + blur((values - mean) * weights, width) / (blur(weights, width).clip(0) + 1e-3)
+
+
 def recoloured(parent: Map, exemplar: Map) -> Map:
     """The parent's relief and pattern, in the exemplar's colours, stains and finish."""
     sketch = parent.copy()
@@ -46,7 +52,7 @@ def from_colour(colour: Map, exemplar: Map) -> Map:
     """Light is high, unless thin light lines are the joints of a material with no peaks."""
     grey = (colour @ LUMINANCE)[..., None]
     relief = (blur(grey, GRAIN_WIDTH) - blur(grey, SWELL_WIDTH))[..., 0]
-    if _skew(relief) > LIGHT_JOINTS and _skew(exemplar[..., HEIGHT]) < SUNKEN_JOINTS:
+    if skew(relief) > LIGHT_JOINTS and skew(exemplar[..., HEIGHT]) < SUNKEN_JOINTS:
         relief = -relief
     # The floor keeps the noise of a plain photo from being blown up into relief.
     spread = max(float(relief.std()), 0.015)
@@ -92,5 +98,5 @@ def _standard(values: Map) -> Map:
     return _centred(values) / (values.std() + 1e-4)
 
 
-def _skew(values: Map) -> float:
+def skew(values: Map) -> float:
     return float((_standard(values) ** 3).mean())

@@ -60,9 +60,13 @@ class Block(nn.Module):
         self.expand, self.gate = (kernels.Linear(*half) for half in halves)
         self.contract = _linear(contract)
 
-    def forward(self, tokens: Tensor, condition: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, condition: Tensor, share: Tensor | None = None) -> Tensor:
+        """`share` is, for each token, how far the region's condition holds instead."""
         tokens += self.attend_self(self.norm1(tokens))
-        tokens += self.attend_condition(tokens, condition)
+        heard = self.attend_condition(tokens, condition)
+        if share is not None and (region := mode.current().region):
+            heard = torch.lerp(heard, self.attend_condition(tokens, region.tokens), share)
+        tokens += heard
         normed = self.norm3(tokens)
         tokens += self.contract(self.expand(normed).mul_(nn.functional.gelu(self.gate(normed))))
         return tokens
@@ -89,10 +93,11 @@ class Transformer(nn.Module):
         )
 
     def forward(self, x: Tensor, encoder_hidden_states: Tensor, **_: object) -> tuple[Tensor]:
-        windows = mode.current().windows
-        tokens = self.enter(windows.split(self.norm(x)))
+        windows, region = mode.current().windows, mode.current().region
+        tokens = self.enter(windows.split(region.normalise(x, self.norm) if region else self.norm(x)))
+        share = windows.split(region.share_for(x)) if region else None
         for block in self.blocks:
-            tokens = block(tokens, encoder_hidden_states)
+            tokens = block(tokens, encoder_hidden_states, share)
         return (windows.join(self.leave(tokens), x).add_(x),)
 
 

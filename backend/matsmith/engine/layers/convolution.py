@@ -25,6 +25,8 @@ class Norm(nn.Module):
         self.plain = plain
 
     def forward(self, x: Tensor) -> Tensor:
+        if region := mode.current().region:
+            return region.normalise(x, self.plain)
         return self.plain.forward(x) if mode.current().statistics is None else self.fixed_on(x)(x)
 
     def fixed_on(self, x: Tensor) -> Callable[[Tensor], Tensor]:
@@ -72,7 +74,7 @@ class Conv(nn.Module):
     def after_norm(self, x: Tensor, norm: Norm, onto: Tensor | None = None) -> Tensor:
         """`self(silu(norm(x)))` in the weights' precision, added to `onto` in place if given."""
         dtype = self.kernel.weight.dtype
-        if not is_large(x):
+        if not is_large(x) or mode.current().region:
             result = self.after_silu(norm(x.to(dtype)))
             return result if onto is None else result.add_(onto)
         normalise = norm.fixed_on(x)
@@ -166,7 +168,9 @@ class Resnet(nn.Module):
         if temb is None or self.time is None:  # An autoencoder's, whose input nothing else reads.
             h = self.conv2.after_norm(h, self.norm2, skipped)
         else:
-            time = self.time(nn.functional.silu(temb))[:, :, None, None]
+            time = self._time(temb)
+            if (region := mode.current().region) and region.time_shift is not None:
+                time = torch.lerp(time, self._time(temb + region.time_shift), region.share_for(h))
             if self.time_scales:
                 scale, shift = time.chunk(2, dim=1)
                 h = torch.addcmul(shift, self.norm2(h), scale + 1)
@@ -174,3 +178,6 @@ class Resnet(nn.Module):
                 h = self.norm2(h.add_(time))
             h = self.conv2.after_silu(h).add_(skipped)
         return h if self.divisor == 1 else h.div_(self.divisor)
+
+    def _time(self, temb: Tensor) -> Tensor:
+        return self.time(nn.functional.silu(temb))[:, :, None, None]

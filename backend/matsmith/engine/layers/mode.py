@@ -1,11 +1,14 @@
 """How the tuned layers run in the current call. Nothing of it is left when the call ends."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor, nn
+
+LEAST_WEIGHT = 0.002  # A region of a cell or two borrows its statistics from the rest.
 
 NormStatistics = dict[nn.Module, tuple[Tensor, Tensor]]
 
@@ -43,6 +46,38 @@ class Windows:
 WHOLE = Windows()
 
 
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A second condition for a part of the canvas, in the same pass.
+
+    A condition reaches each place only through terms that depend on no other place: the
+    cross-attention, and in some UNets the time embedding. So those terms can be mixed by a mask.
+    """
+
+    share: Tensor
+    """1 x 1 x H x W, at the latents' size: 1 where the second condition holds."""
+    tokens: Tensor
+    time_shift: Tensor | None
+    """What it adds to the time embedding, less what the first condition does."""
+
+    def share_for(self, x: Tensor) -> Tensor:
+        return nn.functional.adaptive_avg_pool2d(self.share, (x.shape[2], x.shape[3]))
+
+    def normalise(self, x: Tensor, norm: nn.GroupNorm) -> Tensor:
+        """A group norm with statistics for each side, or each would take on the other's colour."""
+        share = self.share_for(x).float().flatten()
+        sides = torch.stack([1 - share, share])
+        weights = nn.functional.normalize(sides + LEAST_WEIGHT, p=1)
+        tokens, width = WHOLE.split(x).float(), x.shape[1] // norm.num_groups
+        mean, square = (  # B x 2 x C
+            (weights @ each).unflatten(2, (-1, width)).mean(dim=3).repeat_interleave(width, dim=2)
+            for each in (tokens, tokens.square())
+        )
+        scale = norm.weight * ((square - mean.square()).clamp_min(0) + norm.eps).rsqrt()
+        normed = (sides.T @ (norm.bias - mean * scale)).addcmul_(tokens, sides.T @ scale)
+        return WHOLE.join(normed.to(x.dtype), x)
+
+
 @dataclass(frozen=True)
 class Mode:
     wrap: bool = True
@@ -50,6 +85,7 @@ class Mode:
     windows: Windows = WHOLE
     statistics: NormStatistics | None = None
     """If given, each norm keeps its first input's mean and variance here, and uses them after."""
+    region: Region | None = None
 
 
 _mode: ContextVar[Mode | None] = ContextVar("mode", default=None)
@@ -59,11 +95,19 @@ def current() -> Mode:
     return _mode.get() or Mode()
 
 
-@contextmanager
 def running(
     *, wrap: bool, windows: Windows = WHOLE, statistics: NormStatistics | None = None
-) -> Iterator[None]:
-    token = _mode.set(Mode(wrap, windows, statistics))
+) -> AbstractContextManager[None]:
+    return _setting(Mode(wrap, windows, statistics))
+
+
+def within(region: Region | None) -> AbstractContextManager[None]:
+    return _setting(replace(current(), region=region))
+
+
+@contextmanager
+def _setting(mode: Mode) -> Iterator[None]:
+    token = _mode.set(mode)
     try:
         yield
     finally:
