@@ -12,13 +12,13 @@ import numpy as np
 from mathutils import Color
 
 from matsmith.contract import limits
-from matsmith.contract.adjustments import Adjustments, Level, Tint, levels
+from matsmith.contract.adjustments import MAX_EMISSION, Adjustments, Level, Levels, Tint, levels
 from matsmith.contract.record import Colour, Record
 
 from .. import versions
-from . import coverage, mapping, samples, shown, upgrading, wiring
+from . import coverage, extras, mapping, parts, samples, shown, upgrading, wiring
 from .nodes import shading
-from .tree import Layer, Tree, find, is_ours
+from .tree import Layer, Tree, find, is_ours, value
 
 VARIATION_TILES = 1.7
 FITTED_MIDLEVEL, FITTED_COLOUR = "matsmith_midlevel", "matsmith_colour"
@@ -27,9 +27,13 @@ FITTED_MIDLEVEL, FITTED_COLOUR = "matsmith_midlevel", "matsmith_colour"
 def adjustments_of(layer: Layer) -> Adjustments:
     """In metres and linear sRGB, whatever the scene's units and working colour space."""
     settings, metres = layer, bpy.context.scene.unit_settings.scale_length
-    red, green, blue = (min(max(channel, 0.0), 1.0) for channel in settings.mean_colour)
+
+    def colour(name: str) -> Colour | None:
+        red, green, blue = (min(max(each, 0.0), 1.0) for each in getattr(layer, f"mean_{name}"))
+        return (red, green, blue) if getattr(layer, f"use_{name}") else None
+
     return Adjustments(
-        (red, green, blue) if settings.use_colour else None,
+        colour("colour"),
         (settings.roughness_low, settings.roughness_high) if settings.use_roughness else None,
         settings.metal,
         min(max(settings.normal_strength, 0.0), limits.MAX_NORMAL_STRENGTH),
@@ -39,23 +43,20 @@ def adjustments_of(layer: Layer) -> Adjustments:
             abs(settings.fitted_depth if settings.name else settings.depth) * metres,
             limits.MAX_LENGTH,
         ),
+        colour("face_colour"),
+        colour("joint_colour"),
+        settings.joint_spread,
+        min(max(value(layer, "shader", "Emission Strength"), 0.0), MAX_EMISSION),
     )
 
 
 def apply_levels(tree: Tree, record: Record) -> None:
     layer, adjustments = tree.layer, adjustments_of(tree.layer)
-    numbers = levels(adjustments, record.statistics)
+    found = parts.parts_of(layer) if adjustments.by_part else None
+    numbers = levels(adjustments, record.statistics, found)
     if not layer.name:
-        _colour_viewport(tree.material, adjustments.colour or record.statistics.colour)
-    if numbers.basecolor == Tint():
-        tree.unsplice("basecolor level")
-    else:
-        inputs = _splice_level(tree, "basecolor", shading.tint).inputs
-        to_srgb = versions.scene_to_srgb_primaries()
-        scale = np.linalg.solve(to_srgb, numbers.basecolor.scale @ to_srgb)
-        for name, row in zip(("Red", "Green", "Blue"), scale, strict=True):
-            inputs[name].default_value = row
-        inputs["Offset"].default_value = np.linalg.solve(to_srgb, numbers.basecolor.offset)
+        shade = adjustments.face_colour or adjustments.colour or record.statistics.colour
+        _colour_viewport(tree.material, shade)
     for role, level in (("roughness", numbers.roughness), ("metallic", numbers.metallic)):
         if role not in wiring.roles(layer):
             if socket := wiring.end(layer, wiring.LABELS[role]):
@@ -68,6 +69,38 @@ def apply_levels(tree: Tree, record: Record) -> None:
                 level.scale,
                 level.offset,
             )
+    _tint(tree, numbers)  # Last, as it reads the roughness from before its level.
+    extras.darken(tree, layer.occlusion_strength)
+
+
+def _tint(tree: Tree, numbers: Levels) -> None:
+    node, is_plain = find(tree.layer, "basecolor level"), numbers.basecolor == Tint()
+    if (is_plain and not numbers.parts) or (
+        node and ("Bias" in node.inputs) != bool(numbers.parts)
+    ):
+        tree.unsplice("basecolor level")
+    if is_plain and not numbers.parts:
+        return
+    group = shading.tint_by_part if numbers.parts else shading.tint
+    node, to_srgb = _splice_level(tree, "basecolor", group), versions.scene_to_srgb_primaries()
+    inputs = node.inputs
+    tints = {"": numbers.basecolor} | ({"Joint ": numbers.joints} if numbers.parts else {})
+    for prefix, tint in tints.items():
+        scale = np.linalg.solve(to_srgb, tint.scale @ to_srgb)
+        for name, row in zip(("Red", "Green", "Blue"), scale, strict=True):
+            inputs[prefix + name].default_value = row
+        inputs[f"{prefix}Offset"].default_value = np.linalg.solve(to_srgb, tint.offset)
+    if not numbers.parts:
+        return
+    height, *colour, roughness, tilt = numbers.parts.weights
+    inputs["By Color"].default_value = colour @ to_srgb
+    inputs["By Relief"].default_value = height, roughness, tilt
+    inputs["Bias"].default_value = numbers.parts.bias
+    for role in ("height", "roughness", "normal"):
+        socket, start = inputs[wiring.LABELS[role]], wiring.untouched(tree, role)
+        if start and [link.from_socket for link in socket.links] != [start]:
+            tree.links.new(start, socket)
+    wiring.hide_unlinked(inputs)
 
 
 def _splice_level(tree: Tree, role: str, group: Callable[[], bpy.types.NodeTree]) -> bpy.types.Node:
@@ -93,7 +126,7 @@ def vary(tree: Tree, amount: float) -> None:
     if not amount:
         tree.unsplice("variation")
         return
-    after = wiring.source(tree, "basecolor", "basecolor level")
+    after = wiring.source(tree, "basecolor", "basecolor level", "darkening")
     inputs = tree.splice("variation", shading.variation(), after, hide=True).inputs
     inputs["Amount"].default_value = amount
     inputs["Size"].default_value = tree.layer.tile_size * VARIATION_TILES
@@ -165,7 +198,7 @@ def fit_depth(tree: Tree, record: Record, *, overrule: bool = False) -> None:
 def left_behind(layer: Layer) -> list[str]:
     """What the material has that an export of this layer cannot carry."""
     material, node = layer.id_data, find(layer, "mapping")
-    base, own = material.matsmith, (n for n in material.node_tree.nodes if not is_ours(n))
+    base = material.matsmith
     moved = node and any(
         tuple(node.inputs[name].default_value) != (plain,) * 3
         for name, plain in (("Location", 0), ("Rotation", 0), ("Scale", 1))
@@ -179,6 +212,15 @@ def left_behind(layer: Layer) -> list[str]:
         "the offset for each object": layer.object_offset,
         "the box mapping": mapping.is_projected(material),
         "the Mapping node's transform": moved,
-        "your own nodes": any(link.is_linked for node in own for link in node.outputs),
+        "your own nodes": _has_own_nodes(material),
     }
     return [name for name, present in features.items() if present]
+
+
+def _has_own_nodes(material: bpy.types.Material) -> bool:
+    """That count. Those that ours have taken over from lead nowhere."""
+    return any(
+        not is_ours(link.from_node)
+        and (is_ours(link.to_node) or link.to_node.type == "OUTPUT_MATERIAL")
+        for link in material.node_tree.links
+    )

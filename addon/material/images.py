@@ -9,7 +9,7 @@ from pathlib import Path
 import bpy
 
 from matsmith.contract.files import read_photo, write_files
-from matsmith.contract.record import MAPS
+from matsmith.contract.record import ALL_MAPS, SRGB_MAPS
 
 from .. import versions
 from . import pixels
@@ -18,7 +18,7 @@ FOLDER = "//textures/"
 # The custom properties of our images, as they arrived.
 ROLE, CHECKSUM, SPACE = "matsmith_role", "matsmith_checksum", "matsmith_space"
 PATH_BYTES = 1023
-DATA_MAPS = ("normal", "height", "roughness", "metallic")
+DATA_MAPS = set(ALL_MAPS) - set(SRGB_MAPS)
 
 _checksums: dict[int, tuple[object, str]] = {}
 
@@ -26,7 +26,7 @@ _checksums: dict[int, tuple[object, str]] = {}
 def pack(name: str, files: Mapping[str, bytes]) -> dict[str, bpy.types.Image]:
     # A leading dot keeps an image out of Blender's menus.
     return {
-        part: new(f"{'' if part in MAPS or name[0] == '.' else '.'}{name}_{part}", part, data)
+        part: new(f"{'' if part in ALL_MAPS or name[0] == '.' else '.'}{name}_{part}", part, data)
         for part, data in files.items()
     }
 
@@ -52,17 +52,17 @@ def save_beside_blend(name: str, maps: Mapping[str, bytes]) -> dict[str, bpy.typ
     folder = Path(bpy.path.abspath(FOLDER))
     for number in itertools.count(1):
         stem = f"{name}-{number}" if number > 1 else name
-        if not any((folder / f"{stem}_{role}.png").exists() for role in MAPS):
+        if not any((folder / f"{stem}_{role}.png").exists() for role in ALL_MAPS):
             break
-    write_files(folder, {f"{stem}_{role}.png": maps[role] for role in MAPS}, overwrite=False)
+    write_files(folder, {f"{stem}_{role}.png": maps[role] for role in maps}, overwrite=False)
     return {
-        role: new(f"{stem}_{role}", role, maps[role], f"{FOLDER}{stem}_{role}.png") for role in MAPS
+        role: new(f"{stem}_{role}", role, maps[role], f"{FOLDER}{stem}_{role}.png") for role in maps
     }
 
 
 def rename_file(image: bpy.types.Image, suffix: str = ".png") -> None:
     """Where Unpack will put it. Images from any other .blend may come to share that folder."""
-    ending = f"_{image[ROLE]}" if image.get(ROLE) in MAPS else ""  # Other programs go by this.
+    ending = f"_{image[ROLE]}" if image.get(ROLE) in ALL_MAPS else ""  # Other programs go by this.
     stem = bpy.path.clean_name(image.name).lstrip("_").replace(ending, "")
     image.filepath_raw = f"{FOLDER}{stem}_{secrets.token_hex(4)}{ending}{suffix}"
     for packed in image.packed_files:

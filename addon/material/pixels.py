@@ -8,6 +8,7 @@ import numpy as np
 
 from matsmith.contract.adjustments import LUMINANCE
 from matsmith.contract.errors import InputError
+from matsmith.contract.record import SRGB_MAPS
 
 from .. import versions
 from .nodes.shading import MIN_Z
@@ -36,12 +37,16 @@ def premultiplied(image: bpy.types.Image) -> np.ndarray:
 
 
 def as_map(image: bpy.types.Image, role: str, step: int = 1) -> np.ndarray:
-    """Every `step`th pixel, in 0..1: sRGB for the base colour, XYZ for the normal, else grey."""
-    values, space = raw(image)[::step, ::step], image.colorspace_settings
-    colour = values[..., :3]
+    """Every `step`th pixel, in 0..1: sRGB for colours, XYZ for the normal, else grey."""
+    return convert(image, raw(image)[::step, ::step], role)
+
+
+def convert(image: bpy.types.Image, values: np.ndarray, role: str) -> np.ndarray:
+    """Some of its `raw` pixels, as `as_map` gives them."""
+    colour, space = values[..., :3], image.colorspace_settings
     if not (image.is_float or space.is_data) and image.alpha_mode == "STRAIGHT":
         colour = colour * values[..., 3:]  # As a texture node does whose Alpha is not linked.
-    if role == "basecolor":
+    if role in SRGB_MAPS:
         return _srgb(image, colour)
     linear = np.nan_to_num(_scene_linear(image, colour))
     if role == "normal":  # The nodes read slopes, and a painted vector need not be of length 1.
@@ -61,6 +66,12 @@ def as_photo(image: bpy.types.Image) -> np.ndarray:
 
 def to_linear(srgb: np.ndarray) -> np.ndarray:
     return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
+
+
+def to_srgb(scene_linear: np.ndarray) -> np.ndarray:
+    primaries = versions.scene_to_srgb_primaries().T.astype(np.float32)
+    linear = np.nan_to_num(scene_linear @ primaries).clip(0, 1)
+    return np.where(linear <= 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
 
 
 def encode_png(values: np.ndarray, bits: int = 8) -> bytes:
@@ -83,9 +94,7 @@ def encode_png(values: np.ndarray, bits: int = 8) -> bytes:
 def _srgb(image: bpy.types.Image, colour: np.ndarray) -> np.ndarray:
     if not image.is_float and image.colorspace_settings.name in versions.SRGB_NAMES:
         return colour
-    primaries = versions.scene_to_srgb_primaries().T.astype(np.float32)
-    linear = np.nan_to_num(_scene_linear(image, colour) @ primaries).clip(0, 1)
-    return np.where(linear <= 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
+    return to_srgb(_scene_linear(image, colour))
 
 
 def _scene_linear(image: bpy.types.Image, colour: np.ndarray) -> np.ndarray:

@@ -7,13 +7,13 @@ from typing import Any
 import bpy
 
 from matsmith.contract.names import safe_name
-from matsmith.contract.record import MAPS, Record
+from matsmith.contract.record import ALL_MAPS, MAPS, Record
 from matsmith.contract.request import MapFiles
 
 from . import images
 from .tree import Layer
 
-PARTS = (*MAPS, "thumbnail")
+PARTS = (*ALL_MAPS, "thumbnail")
 SETS = ("draft", "bake", "parent")
 
 Images = dict[str, bpy.types.Image]
@@ -36,7 +36,7 @@ def record_of(stored: Any) -> Record:
     return _parse(stored.record)
 
 
-def images_of(stored: Any, parts: tuple[str, ...] = MAPS) -> Images:
+def images_of(stored: Any, parts: tuple[str, ...] = ALL_MAPS) -> Images:
     return {part: image for part in parts if (image := getattr(stored, part))}
 
 
@@ -45,8 +45,14 @@ def all_images(variant: Any) -> list[bpy.types.Image]:
     return [*found, variant.photo] if variant.photo else found
 
 
+def held(layer: Layer, role: str) -> set[bpy.types.Image]:
+    """The images that the variants keep in the file for one map."""
+    stored = (getattr(each, name) for each in layer.variants for name in SETS)
+    return {image for each in stored if (image := getattr(each, role))}
+
+
 def is_whole(stored: Any) -> bool:
-    return bool(stored.record) and len(images_of(stored)) == len(MAPS)
+    return bool(stored.record) and len(images_of(stored, MAPS)) == len(MAPS)
 
 
 def is_edited(stored: Any) -> bool:
@@ -59,14 +65,16 @@ def files_of(stored: Any) -> MapFiles:
     return MapFiles(record_of(stored), {part: images.file_of(i) for part, i in found.items()})
 
 
-def name_for(record: Record, number: int | None = None) -> str:
-    """The start of its images' names. The number defaults to the seed."""
+def name_for(record: Record, number: int | None = None, title: str = "") -> str:
+    """The start of its images' names. The number defaults to the seed, or to the longer side."""
+    if title:
+        return f"{safe_name(title)[:32]}_{number or max(record.width, record.height)}"
     prompt, seed = (record.recipe.prompt, record.recipe.seed) if record.recipe else ("", 0)
     return f"{safe_name(prompt)[:32]}_{seed if number is None else number}"
 
 
-def store(stored: Any, maps: MapFiles, *, hidden: bool = False) -> None:
-    name = "." * hidden + name_for(maps.record)
+def store(stored: Any, maps: MapFiles, *, hidden: bool = False, title: str = "") -> None:
+    name = "." * hidden + name_for(maps.record, title=title)
     assign(stored, images.pack(name, maps.files), maps.record)
 
 
@@ -76,8 +84,8 @@ def share(stored: Any, twin: Any) -> None:
 
 
 def assign(stored: Any, new: Mapping[str, bpy.types.Image], record: Record) -> None:
-    for part, image in new.items():
-        setattr(stored, part, image)
+    for part in PARTS:
+        setattr(stored, part, new.get(part))
     stored.record = record.to_json()
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from matsmith.contract import limits
 from matsmith.contract.errors import InputError
-from matsmith.contract.record import MAPS, Record, Statistics
+from matsmith.contract.record import ALL_MAPS, MAPS, Record, Statistics
 from matsmith.contract.request import MapFiles
 
 from . import images, pixels, sets, wiring
@@ -80,19 +80,21 @@ class Shown:
 
 
 def maps_of(layer: Layer) -> Shown:
-    nodes = {role: wiring.texture(layer, role) for role in MAPS}
+    nodes = {role: wiring.texture(layer, role) for role in wiring.roles(layer)}
     found = {role: node.image for role, node in nodes.items() if node and node.image}
     stored = sets.chosen(sets.active(layer))
-    if "metallic" not in wiring.roles(layer):
-        found = sets.images_of(stored, ("metallic",)) | found
-    return Shown({role: found[role] for role in MAPS if role in found}, stored)
+    for role in wiring.evened(layer):
+        own = wiring.texture(layer, role)
+        found |= {role: own.image} if own and own.image else sets.images_of(stored, (role,))
+    return Shown({role: found[role] for role in ALL_MAPS if role in found}, stored)
 
 
 def source_of(layer: Layer) -> Shown:
     """The same maps at their smallest: a bake that holds nothing new stands for its draft."""
     shown, variant = maps_of(layer), sets.active(layer)
     draft = sets.images_of(variant.draft)
-    untouched = shown.stored == variant.bake and len(shown.images) == len(MAPS) and not shown.edited
+    is_bake = shown.stored == variant.bake and shown.images == sets.images_of(variant.bake)
+    untouched = is_bake and not shown.edited
     if untouched and variant.bake.source == images.signature(draft):
         return Shown(draft, variant.draft)
     return shown

@@ -6,7 +6,6 @@ from typing import Any
 import bpy
 
 from matsmith.contract.errors import InputError
-from matsmith.contract.record import MAPS
 from matsmith.contract.request import MapFiles
 
 from . import adjusting, images, sets, shown, variants, wiring
@@ -45,7 +44,7 @@ class Source:
 
     def keep_swapped(self, layer: Layer, thumbnail: bytes) -> None:
         """An image of the artist's own goes into a variant, so that a result can take its node."""
-        if any(i not in variants.held(layer, role) for role, i in self.images().items()):
+        if any(i not in sets.held(layer, role) for role, i in self.images().items()):
             self._as_variant(layer, thumbnail)
 
     def add_bake(self, layer: Layer, bake: MapFiles, picked: Pick, *, external: bool) -> str:
@@ -59,7 +58,8 @@ class Source:
         if (variant := self._baking_variant(layer)) is None:
             variant = self._as_variant(layer, thumbnail)
             remarks.append("The bake is a new variant, and the maps that it came from stay.")
-        name, new = sets.name_for(bake.record, max(bake.record.width, bake.record.height)), None
+        side = max(bake.record.width, bake.record.height)
+        name, new = sets.name_for(bake.record, side, variant.title), None
         if external:
             try:
                 new = images.save_beside_blend(name, files)
@@ -83,7 +83,7 @@ class Source:
 
     def _baking_variant(self, layer: Layer) -> Any:
         """One whose draft these maps are, and whose bake holds no edits to lose."""
-        if len(found := self.images()) < len(MAPS):
+        if len(found := self.images()) < len(self.uids):
             return None
         for variant in sorted(layer.variants, key=lambda v: v.name != self.variant):
             if sets.images_of(variant.draft) == found and not sets.is_edited(variant.bake):
@@ -96,6 +96,6 @@ class Source:
         found |= images.pack(sets.name_for(self.maps.record), gone | {"thumbnail": thumbnail})
         sets.assign(variant.draft, found, self.maps.record)
         if origin := sets.by_key(layer, self.variant):
-            variant.photo = origin.photo
+            variant.photo, variant.title = origin.photo, origin.title
             sets.share(variant.parent, origin.parent)
         return variant

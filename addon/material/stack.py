@@ -9,7 +9,7 @@ import numpy as np
 
 from matsmith.contract.errors import InputError
 
-from . import coverage, images, sets, shown, surface, upgrading, variants, wiring
+from . import coverage, extras, images, sets, shown, sparing, surface, upgrading, variants, wiring
 from .nodes import covering
 from .target import is_linked
 from .tree import BOXED, Layer, Tree, find, layers_of
@@ -37,8 +37,6 @@ def add(material: bpy.types.Material, values: dict[str, object]) -> Layer:
     tree = Tree(layer)
     mix = _insert(tree, "mix", covering.mix(layer.mask))
     mix.inputs["Seed"].default_value = 17 * int(name.split()[-1])
-    if len(layers) == MAX_LAYERS:
-        tree.node("frame")[wiring.EVEN_METAL] = True
     wiring.wire(tree)
     base = Tree(material.matsmith).node("placement")
     for socket in ("Tile Size", "Rotation", "Offset", "UV Lengths"):
@@ -56,10 +54,9 @@ def add_from(origin: Layer, variant: Any, values: dict[str, object]) -> None:
     thumbnail = {
         role: images.file_of(i) for role, i in sets.images_of(variant.draft, ("thumbnail",)).items()
     }
-    location, layer = variant.location, add(origin.id_data, values)
-    variants.pick(
-        layer, variants.add(layer, replace(maps, files={**maps.files, **thumbnail}), location)
-    )
+    location, title, layer = variant.location, variant.title, add(origin.id_data, values)
+    maps = replace(maps, files={**maps.files, **thumbnail})
+    variants.pick(layer, variants.add(layer, maps, location, title))
 
 
 def remove(layer: Layer) -> None:
@@ -74,10 +71,11 @@ def remove(layer: Layer) -> None:
     images.free(old)
     for other in filter(sets.active, layers_of(tree.material)[1:]):
         moved = Tree(other)
-        moved.node("frame").pop(wiring.EVEN_METAL, None)
         variants.pick(other, sets.active(other))
         for role in (role for role in BOXED if find(other, role)):
             moved.arrange(role)
+    extras.link_emission(tree.material)
+    sparing.fit(tree.material)
     coverage.fit(tree.material)
 
 

@@ -21,15 +21,18 @@ SHARED: dict[str, tuple[str, tuple[float, float]]] = {
     "displacement": ("ShaderNodeDisplacement", (0, -400)),
     "hold": (GROUP, (170, -400)),
     "output": ("ShaderNodeOutputMaterial", (360, 0)),
+    "gltf": (GROUP, (360, -200)),
 }
 ROWS = {"basecolor": -20, "metallic": -70, "roughness": -120, "normal": -170, "height": -220}
+EXTRA_ROWS = {"opacity": -270, "emission": -320, "occlusion": -370}
 # Each layer has these, in a box of its own.
 BOXED: dict[str, tuple[str, tuple[float, float]]] = {
     "placement": (GROUP, (-1060, 0)),
-    **{role: ("ShaderNodeTexImage", (-830, y)) for role, y in ROWS.items()},
+    **{role: ("ShaderNodeTexImage", (-830, y)) for role, y in (ROWS | EXTRA_ROWS).items()},
     "blend": (GROUP, (-630, 0)),
     **{f"{role} level": (GROUP, (-430, y)) for role, y in ROWS.items()},
     "variation": (GROUP, (-250, -20)),
+    "darkening": (GROUP, (-250, -70)),
     "normal_map": (GROUP, (-250, -170)),
     "paint": ("ShaderNodeVertexColor", (-250, -360)),
 }

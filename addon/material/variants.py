@@ -3,14 +3,12 @@
 import secrets
 from typing import Any
 
-import bpy
-
 from matsmith.contract.errors import InputError
 from matsmith.contract.recipe import Role
-from matsmith.contract.record import MAPS
+from matsmith.contract.record import ALL_MAPS
 from matsmith.contract.request import MapFiles
 
-from . import adjusting, displacing, images, mapping, sets, upgrading, wiring
+from . import adjusting, displacing, extras, images, mapping, sets, sparing, upgrading, wiring
 from .tree import Layer, Tree, find, layers_of
 
 HISTORY = 16  # Of variants that are not starred, baked, edited or active.
@@ -18,7 +16,7 @@ HISTORY = 16  # Of variants that are not starred, baked, edited or active.
 
 def describe(variant: Any) -> str:
     if (recipe := sets.record_of(variant.draft).recipe) is None:
-        return "Maps from elsewhere"
+        return str(variant.title or "Maps from elsewhere")
     origins = {Role.PARENT: "from another variant", Role.PHOTO: "from a photo"}
     facts = [f"Seed {recipe.seed}", *(origins[role] for role in origins if role in recipe.inputs)]
     if variant.bake.record:
@@ -34,15 +32,16 @@ def new(layer: Layer, location: str = "") -> Any:
     return variant
 
 
-def add(layer: Layer, draft: MapFiles, location: str = "") -> Any:
+def add(layer: Layer, draft: MapFiles, location: str = "", title: str = "") -> Any:
     variant = new(layer, location)
-    sets.store(variant.draft, draft)
+    variant.title = title
+    sets.store(variant.draft, draft, title=title)
     return variant
 
 
 def keep_parent(variant: Any, parent: MapFiles, signature: str) -> None:
     """A copy that later paint does not reach. Variants that were made from it share it."""
-    wanted = " ".join(images.checksum(parent.files[role]) for role in MAPS)
+    wanted = " ".join(images.checksum(parent.files[r]) for r in ALL_MAPS if r in parent.files)
     others = (
         other.parent
         for each in layers_of(variant.id_data)
@@ -67,32 +66,30 @@ def restore_parent(layer: Layer, variant: Any) -> Any:
     return add(layer, sets.files_of(variant.parent))
 
 
-def held(layer: Layer, role: str) -> set[bpy.types.Image]:
-    """The images that the variants keep in the file for one map."""
-    stored = (getattr(each, name) for each in layer.variants for name in sets.SETS)
-    return {image for each in stored if (image := getattr(each, role))}
-
-
 def pick(layer: Layer, variant: Any) -> None:
     """Swap the images, and the numbers fitted to them. A texture of the artist's own stays."""
     stored, material = sets.chosen(variant), layer.id_data
     sets.record_of(stored)  # One that cannot be read is refused before anything changes.
     upgrading.upgrade(material)
     tree = Tree(layer)
-    if is_new := not (find(material, "placement") or find(material, "basecolor")):
+    is_new = not (find(material, "placement") or find(material, "basecolor"))
+    extras.prepare(tree, sets.images_of(stored))
+    if is_new:
         mapping.begin(tree)
         displacing.begin(material)
     else:
         wiring.wire(tree)
     if not (is_new or mapping.kinds(material)):
         mapping.measure(material)
-    for role in MAPS:
-        ours = {None, *held(layer, role)}
+    for role in (*wiring.roles(layer), *wiring.evened(layer)):
+        ours = {None, *sets.held(layer, role)}
         for node in wiring.textures(layer, role):
             if node.image in ours:
                 node.image = getattr(stored, role)
     layer.active = variant.name
     adjusting.fit(tree)
+    extras.link_emission(material)
+    sparing.fit(material)
 
 
 def discard(layer: Layer, keys: list[str]) -> None:

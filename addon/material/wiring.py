@@ -3,16 +3,18 @@
 import bpy
 from bpy.types import Node, NodeSocket
 
-from matsmith.contract.record import MAPS
+from matsmith.contract.record import ALL_MAPS, EXTRAS, MAPS
 
 from .nodes import blending, placing, shading
 from .nodes.covering import CHANNELS
 from .tree import WIDTH, Layer, Tree, find, is_ours, layers_of
 
-LABELS = {role: name for role, (name, _) in blending.SOCKETS.items()}
+LABELS = {role: name for role, (name, _) in (blending.SOCKETS | blending.EXTRA_SOCKETS).items()}
 BLEND_LINKS = (*placing.VECTORS[1:], "Weights", "Turns", "Shades")
-# A layer's custom property, while its metallic map is a number to spare the GPU an image.
-EVEN_METAL = "matsmith_even_metal"
+LATER = {"basecolor": ("basecolor level", "darkening", "variation"), "normal": ("normal_map",)}
+LAST = {"Height": "displacement", "Occlusion": "gltf"}  # The other maps end in the shader.
+# A layer's frame has such a custom property while that map is a number, to spare the GPU an image.
+EVEN = {"metallic": "matsmith_even_metal", "roughness": "matsmith_even_roughness"}
 
 
 def is_displaced(material: bpy.types.Material) -> bool:
@@ -21,8 +23,14 @@ def is_displaced(material: bpy.types.Material) -> bool:
 
 def roles(layer: Layer) -> list[str]:
     """The maps that it has an image node for."""
+    even = evened(layer)
+    return [role for role in MAPS if role not in even] + [r for r in EXTRAS if find(layer, r)]
+
+
+def evened(layer: Layer) -> list[str]:
+    """The maps whose mean stands in for them."""
     frame = find(layer, "frame")
-    return [role for role in MAPS if not (role == "metallic" and frame and EVEN_METAL in frame)]
+    return [role for role, mark in EVEN.items() if frame and mark in frame]
 
 
 def stages(material: bpy.types.Material) -> list[Node]:
@@ -33,8 +41,8 @@ def stages(material: bpy.types.Material) -> list[Node]:
 
 def inlet(material: bpy.types.Material, channel: str, stage: int = 0) -> NodeSocket | None:
     """Where a stage takes what lies below it. After the last come the shader and displacement."""
-    last = find(material, "displacement" if channel == "Height" else "shader")
-    node = [*stages(material), last][stage]
+    last = find(material, LAST.get(channel, "shader"))
+    node = [*(each for each in stages(material) if channel in each.inputs), last][stage]
     return node.inputs.get(channel) if node else None
 
 
@@ -69,7 +77,12 @@ def textures(layer: Layer, role: str) -> list[Node]:
 
 
 def all_images(layer: Layer) -> list[bpy.types.Image]:
-    return [node.image for role in MAPS for node in textures(layer, role) if node.image]
+    return [
+        node.image
+        for role in (*roles(layer), *evened(layer))
+        for node in textures(layer, role)
+        if node.image
+    ]
 
 
 def source(tree: Tree, role: str, *later: str) -> NodeSocket:
@@ -78,6 +91,12 @@ def source(tree: Tree, role: str, *later: str) -> NodeSocket:
         return node.outputs[0]
     blend = find(tree.layer, "blend")
     return blend.outputs[LABELS[role]] if blend else tree.node(role).outputs["Color"]
+
+
+def untouched(tree: Tree, role: str) -> NodeSocket | None:
+    """A map before any adjustment, from whichever texture the layer shows."""
+    node = texture(tree.layer, role)
+    return node and (source(tree, role) if is_ours(node) else node.outputs["Color"])
 
 
 def wire(tree: Tree) -> None:
@@ -91,10 +110,12 @@ def wire(tree: Tree) -> None:
     tree.link("coordinates", "UV", "mapping", "Vector")
     if tree.new & {"coordinates", "mapping", "placement"}:
         link_coordinates(tree)
+    if tree.new.intersection(EXTRAS):
+        match_reads(layer)
     for role in roles(layer):
         node = tree.node(role)
         if role in tree.new:
-            node.label, node.hide = LABELS[role], True
+            node.label, node.hide = role.title() if role in EXTRAS else LABELS[role], True
         tree.link("placement", "Vector", role, "Vector")
         if find(layer, "blend"):
             tree.link(role, "Color", "blend", LABELS[role])
@@ -104,9 +125,8 @@ def wire(tree: Tree) -> None:
         tree.node(role)
     _feed(tree, source(tree, "normal"), tree.node("normal_map").inputs["Color"])
     for role in roles(layer):
-        later = {"basecolor": ("basecolor level", "variation"), "normal": ("normal_map",)}
-        start = source(tree, role, *later.get(role, (f"{role} level",)))
-        _feed(tree, start, end(layer, LABELS[role]))
+        start = source(tree, role, *LATER.get(role, (f"{role} level",)))
+        _feed(tree, start, end(layer, LABELS[role]), is_new=role in tree.new)
     if tree.new & {"shader", "displacement"}:
         for stage in stages(tree.material)[-1:]:
             for channel in CHANNELS:
@@ -123,9 +143,11 @@ def wire(tree: Tree) -> None:
         tree.nodes.active = tree.node("basecolor")  # What Solid view shows as the texture.
 
 
-def _feed(tree: Tree, start: NodeSocket, socket: NodeSocket | None) -> None:
+def _feed(
+    tree: Tree, start: NodeSocket, socket: NodeSocket | None, *, is_new: bool = False
+) -> None:
     new = [find(tree.layer, role) for role in tree.new]
-    if socket and not socket.is_linked and (start.node in new or socket.node in new):
+    if socket and not socket.is_linked and (is_new or start.node in new or socket.node in new):
         tree.links.new(start, socket)
 
 
@@ -154,7 +176,7 @@ def blend(tree: Tree, reads: int) -> None:
     node = tree.regroup("blend", blending.blend(reads, _blended(tree.layer)))
     if "blend" in tree.new and not node.inputs["Weights"].is_linked:
         node.label = "Blend"
-        for role in MAPS:
+        for role in ALL_MAPS:
             if image := find(tree.layer, role):
                 tree.move_links(image.outputs["Color"], node.outputs[LABELS[role]])
                 tree.links.new(image.outputs["Color"], node.inputs[LABELS[role]])
@@ -171,7 +193,7 @@ def match_reads(layer: Layer) -> None:
 
 
 def _blended(layer: Layer) -> blending.Textures:
-    nodes = {role: texture(layer, role) for role in MAPS}
+    nodes = {role: texture(layer, role) for role in (*MAPS, *roles(layer))}
     return {r: (n.image, n.interpolation) if n else (None, "Linear") for r, n in nodes.items()}
 
 

@@ -1,5 +1,7 @@
 """Blends several reads of a layer's maps. The highest read wins, so edges follow the relief."""
 
+from collections.abc import Iterator
+
 import bpy
 
 from .graph import MARK, Graph, Value
@@ -15,6 +17,11 @@ SOCKETS = {
     "normal": ("Normal", "Color"),
     "height": ("Height", "Float"),
 }
+EXTRA_SOCKETS = {
+    "opacity": ("Alpha", "Float"),
+    "emission": ("Emission Color", "Color"),
+    "occlusion": ("Occlusion", "Float"),
+}
 
 Textures = dict[str, tuple[bpy.types.Image | None, str]]
 """Each map's image and its interpolation."""
@@ -25,13 +32,19 @@ def blend(reads: int, textures: Textures) -> bpy.types.NodeTree:
 
     A group is never given other images, so a copy of a material cannot change its original.
     """
-    wanted = {f"{role} {n}": textures[role] for role in SOCKETS for n in range(1, reads)}
+    has_extras = any(role in textures for role in EXTRA_SOCKETS)
+    roles = SOCKETS | EXTRA_SOCKETS if has_extras else SOCKETS
+    wanted = {
+        f"{role} {n}": textures.get(role, (None, "Linear"))
+        for role in roles
+        for n in range(1, reads)
+    }
     for tree in bpy.data.node_groups:
         if tree.get(MARK) == NAME and not tree.library and _textures(tree) == wanted:
             return tree
     tree = bpy.data.node_groups.new(f"Matsmith {NAME}", "ShaderNodeTree")
     tree[MARK] = NAME
-    _build(Graph(tree), reads)
+    _build(Graph(tree), reads, has_extras=has_extras)
     for name, (image, interpolation) in wanted.items():
         tree.nodes[name].image, tree.nodes[name].interpolation = image, interpolation
         tree.nodes[name].mute = image is None
@@ -42,18 +55,21 @@ def _textures(tree: bpy.types.NodeTree) -> Textures:
     return {n.name: (n.image, n.interpolation) for n in tree.nodes if n.type == "TEX_IMAGE"}
 
 
-def _build(graph: Graph, reads: int) -> None:
+def _build(graph: Graph, reads: int, *, has_extras: bool) -> None:
     maps = {role: [graph.input(*socket, hide_value=True)] for role, socket in SOCKETS.items()}
     *vectors, weights, turns, shades = (
         graph.input(name, "Vector", hide_value=True)
         for name in (*VECTORS[1:], "Weights", "Turns", "Shades")
     )
     relief = graph.input("Follow Height", "Float", 10, min_value=0, max_value=40)
-    for number in range(1, reads):
-        for role, values in maps.items():
+
+    def other_reads(role: str, kind: str) -> Iterator[Value]:
+        for number in range(1, reads):
             colour = graph.node("ShaderNodeTexImage", vectors[number - 1], name=f"{role} {number}")
-            is_grey = SOCKETS[role][1] == "Float"
-            values.append(graph.node("ShaderNodeRGBToBW", colour[0])[0] if is_grey else colour[0])
+            yield graph.node("ShaderNodeRGBToBW", colour[0])[0] if kind == "Float" else colour[0]
+
+    for role, (_, kind) in SOCKETS.items():
+        maps[role] += other_reads(role, kind)
 
     parts = (weights / (weights @ (1, 1, 1)).max(1e-9)).xyz()[:reads]
     parts = [
@@ -80,3 +96,7 @@ def _build(graph: Graph, reads: int) -> None:
     for role, (name, kind) in SOCKETS.items():
         value = weighted(maps[role])
         graph.output(name, value.unit() * 0.5 + 0.5 if role == "normal" else value, kind)
+    # These come last, as a node keeps its links to another group's sockets by their numbers.
+    for role, (name, kind) in EXTRA_SOCKETS.items() if has_extras else ():
+        first = graph.input(name, kind, hide_value=True)
+        graph.output(name, weighted([first, *other_reads(role, kind)]), kind)

@@ -14,6 +14,7 @@ CHANNELS = {
     "Normal": "Vector",
     "Height": "Float",
 }
+EMISSION = "Emission Color"
 NOISE_DEVIATION = 0.077  # Of the Noise Texture below, about its mean of 0.5.
 WET_DARKENING, WET_ROUGHNESS, WATER_ROUGHNESS = 0.55, 0.22, 0.03
 
@@ -42,7 +43,7 @@ MASKS = {
 
 def mix(mask: str) -> bpy.types.NodeTree:
     """Every mask's group has the same sockets."""
-    return built(f"Mix by {mask.title()}", lambda graph: _mix(graph, mask))
+    return built(f"Mix by {mask.title()}", lambda graph: _mix(graph, mask), key=EMISSION)
 
 
 def _mix(graph: Graph, name: str) -> None:
@@ -62,11 +63,20 @@ def _mix(graph: Graph, name: str) -> None:
         field += (_upwards(graph) if name == "top" else _lowness(graph)) * mask.shape
     cover = ((field - threshold - paint.complement() * span) / softness + 0.5).clamp()
     cover *= (paint * 20).min(1)
+    cover *= (alpha := graph.node("ShaderNodeMath", 0, 0)[0])
     above["Height"] = relief.do("MULTIPLY_ADD", depth, below["Height"].max(mean))
     for channel, kind in CHANNELS.items():
         value = below[channel].towards(above[channel], cover)
         graph.output(channel, value.unit() if channel == "Normal" else value, kind)
     graph.output("Mask", cover, "Float")
+    # These come last, as a node keeps its links to another group's sockets by their numbers.
+    opacity = graph.input("Layer Alpha", "Float", 1, hide_value=True)
+    graph.tree.links.new(opacity.socket, alpha.socket.node.inputs[0])
+    glow, own_glow = (
+        graph.input(prefix + EMISSION, "Color", (0, 0, 0, 1), hide_value=True)
+        for prefix in ("", "Layer ")
+    )
+    graph.output(EMISSION, glow.towards(own_glow, cover), "Color")
 
 
 @group("Wetness")

@@ -1,9 +1,12 @@
 """The groups between the textures and the Principled BSDF."""
 
+import bpy
+
 from . import spaces
-from .graph import Graph, group
+from .graph import Graph, Value, group
 
 MIN_Z = 0.1  # As in the exporter: keeps slopes finite.
+GLTF_OUTPUT = "glTF Material Output"
 
 
 @group("Normal")
@@ -19,10 +22,41 @@ def normal(graph: Graph) -> None:
 
 @group("Tint")
 def tint(graph: Graph) -> None:
+    graph.output("Color", _tinted(graph, graph.input("Color", "Color")), "Color")
+
+
+@group("Tint by Part")
+def tint_by_part(graph: Graph) -> None:
+    """The rule and its features are those of `contract.parts`."""
     colour = graph.input("Color", "Color")
-    mixed = graph.vector(*(colour @ graph.input(row, "Vector") for row in ("Red", "Green", "Blue")))
-    moved = mixed + graph.input("Offset", "Vector")
-    graph.output("Color", moved.clamp(), "Color")
+    height, roughness = (graph.input(n, "Float", hide_value=True) for n in ("Height", "Roughness"))
+    unit = graph.input("Normal", "Color", (0.5, 0.5, 1, 1)).do("MULTIPLY_ADD", 2, -1).unit()
+    relief = graph.vector(height, roughness, (unit * unit) @ (1, 1, 0))
+    score = colour @ graph.input("By Color", "Vector") + relief @ graph.input("By Relief", "Vector")
+    joints = (score + graph.input("Bias", "Float")).clamp()
+    tinted = _tinted(graph, colour).towards(_tinted(graph, colour, "Joint "), joints)
+    graph.output("Color", tinted, "Color")
+    graph.output("Joints", joints, "Float")
+
+
+def _tinted(graph: Graph, colour: Value, prefix: str = "") -> Value:
+    rows = (graph.input(prefix + row, "Vector") for row in ("Red", "Green", "Blue"))
+    mixed = graph.vector(*(colour @ row for row in rows))
+    return (mixed + graph.input(f"{prefix}Offset", "Vector")).clamp()
+
+
+@group("Occlusion")
+def darkening(graph: Graph) -> None:
+    colour, occlusion = graph.input("Color", "Color"), graph.input("Occlusion", "Float", 1)
+    graph.output("Color", colour.towards(colour * occlusion, graph.factor("Amount")), "Color")
+
+
+def gltf_output() -> bpy.types.NodeTree:
+    """Blender's glTF exporter knows it by this name. No shader has an input for occlusion."""
+    if (tree := bpy.data.node_groups.get((GLTF_OUTPUT, None))) is None:
+        tree = bpy.data.node_groups.new(GLTF_OUTPUT, "ShaderNodeTree")
+        Graph(tree).input("Occlusion", "Float", 1)
+    return tree
 
 
 @group("Level")

@@ -109,6 +109,9 @@ class MapSet(bpy.types.PropertyGroup):
     height: PointerProperty(type=bpy.types.Image)
     roughness: PointerProperty(type=bpy.types.Image)
     metallic: PointerProperty(type=bpy.types.Image)
+    opacity: PointerProperty(type=bpy.types.Image)
+    occlusion: PointerProperty(type=bpy.types.Image)
+    emission: PointerProperty(type=bpy.types.Image)
     thumbnail: PointerProperty(type=bpy.types.Image)
     record: StringProperty(description="What made these maps, as JSON")
     source: StringProperty(
@@ -124,6 +127,8 @@ class Variant(bpy.types.PropertyGroup):
     parent: PointerProperty(type=MapSet)
     photo: PointerProperty(type=bpy.types.Image)
     location: StringProperty(description="Where its model was. A folder is an alias")
+    title: StringProperty(description="The name of the set that it was imported from")
+    report: StringProperty(description="Which file became which map, a line for each")
     starred: BoolProperty()
     shows_bake: BoolProperty()
 

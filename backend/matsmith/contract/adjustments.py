@@ -8,6 +8,7 @@ from typing import Literal
 from matsmith.contract import limits
 from matsmith.contract.errors import InputError
 from matsmith.contract.limits import check_number
+from matsmith.contract.parts import Parts
 from matsmith.contract.record import Colour, Statistics
 
 Metal = Literal["generated", "off", "on"]
@@ -18,6 +19,7 @@ LUMINANCE = (0.2126, 0.7152, 0.0722)
 UNRELATED_HUES = 0.15
 # Widens a nearly even roughness map no further than this, or its 8-bit steps would show.
 MAX_ROUGHNESS_GAIN = 8.0
+MAX_EMISSION = 1e6
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,24 @@ class Adjustments:
     """Degrees, anticlockwise."""
     depth: float | None = None
     """From height 0 to height 1, in metres."""
+    face_colour: Colour | None = None
+    joint_colour: Colour | None = None
+    """As `colour`, which they overrule, for the faces alone and the joints alone."""
+    joint_spread: float = 0.0
+    """From -1 to 1: counts less or more of the relief as joints."""
+    emission_strength: float = 1.0
+    """What an emission map is multiplied by."""
 
     def __post_init__(self) -> None:
-        for name, length in (("colour", 3), ("roughness", 2)):
-            if (values := getattr(self, name)) is not None:
+        lengths = {"colour": 3, "face_colour": 3, "joint_colour": 3, "roughness": 2}
+        for field, length in lengths.items():
+            if (values := getattr(self, field)) is not None:
+                name = field.replace("_", " ")
                 if not isinstance(values, tuple | list) or len(values) != length:
                     raise InputError(f"The {name} must be {length} numbers, not {values!r}.")
                 for value in values:
                     check_number(name, value, 0.0, 1.0)
-                object.__setattr__(self, name, tuple(values))
+                object.__setattr__(self, field, tuple(values))
         if self.metal not in tuple(METALS):
             raise InputError(f"Metal must be generated, off or on, not {self.metal!r}.")
         check_number("normal strength", self.normal_strength, 0.0, limits.MAX_NORMAL_STRENGTH)
@@ -52,6 +63,12 @@ class Adjustments:
         check_number("rotation", self.rotation, -360.0, 360.0)
         if self.depth is not None:
             check_number("depth", self.depth, 0.0, limits.MAX_LENGTH)
+        check_number("joint spread", self.joint_spread, -1.0, 1.0)
+        check_number("emission strength", self.emission_strength, 0.0, MAX_EMISSION)
+
+    @property
+    def by_part(self) -> bool:
+        return bool(self.face_colour or self.joint_colour)
 
 
 @dataclass(frozen=True)
@@ -77,14 +94,26 @@ class Levels:
     metallic: Level
     slope: float
     """What the normals' slopes are multiplied by."""
+    parts: Parts | None = None
+    joints: Tint = Tint()
+    """With `parts`, this is the joints' and `basecolor` the faces'."""
 
 
-def levels(adjustments: Adjustments, statistics: Statistics) -> Levels:
+def levels(adjustments: Adjustments, statistics: Statistics, parts: Parts | None = None) -> Levels:
+    """`parts` are needed where the adjustments are by part."""
+    assert bool(parts) == adjustments.by_part
+    faces = joints = _tint(adjustments.colour, statistics.colour) if adjustments.colour else Tint()
+    if parts and adjustments.face_colour:
+        faces = _tint(adjustments.face_colour, parts.faces)
+    if parts and adjustments.joint_colour:
+        joints = _tint(adjustments.joint_colour, parts.joints)
     return Levels(
-        _tint(adjustments.colour, statistics.colour) if adjustments.colour else Tint(),
+        faces,
         _range_level(adjustments.roughness, statistics) if adjustments.roughness else Level(),
         Level(*METALS[adjustments.metal]),
         adjustments.normal_strength,
+        parts,
+        joints,
     )
 
 

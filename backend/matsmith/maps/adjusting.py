@@ -1,25 +1,49 @@
 """Flattens adjustments into a material's pixels."""
 
 from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
 
-from matsmith.contract.adjustments import Adjustments, Level, Levels, Tint
+from matsmith.contract.adjustments import Adjustments, Level, Levels, Tint, levels
+from matsmith.contract.parts import Parts, find_parts, places
 from matsmith.maps import surface
 from matsmith.maps.colour import to_linear, to_srgb
 from matsmith.maps.surface import BAND, Map
 from matsmith.maps.texture_set import TextureSet
 
 
+def adjusted(material: TextureSet, adjustments: Adjustments) -> TextureSet:
+    """With all but the rotation flattened in."""
+    parts = parts_of(material, adjustments.joint_spread) if adjustments.by_part else None
+    return apply_levels(material, levels(adjustments, material.statistics, parts))
+
+
+def parts_of(material: TextureSet, spread: float = 0.0) -> Parts:
+    width, height = material.size
+    sample = _features(material, np.ix_(places(height), places(width)))
+    return find_parts(sample.reshape(-1, sample.shape[2]).T.tolist(), spread)
+
+
+def joint_mask(material: TextureSet, parts: Parts, rows: slice = slice(None)) -> Map:
+    """1 on the joints and 0 on the faces."""
+    weights = np.array(parts.weights, np.float32)
+    return (_features(material, rows) @ weights + np.float32(parts.bias)).clip(0, 1)
+
+
 def apply_levels(material: TextureSet, levels: Levels) -> TextureSet:
     basecolor, normal = material.basecolor, material.normal
-    if levels.basecolor != Tint():
-        matrix = np.column_stack([levels.basecolor.scale, levels.basecolor.offset])
+    if levels.basecolor != Tint() or levels.parts:
         basecolor = np.empty_like(basecolor)
         for top in range(0, len(basecolor), BAND):
-            linear = to_linear(material.basecolor[top : top + BAND])
-            basecolor[top : top + BAND] = to_srgb(np.asarray(cv2.transform(linear, matrix)))
+            rows = slice(top, top + BAND)
+            linear = to_linear(material.basecolor[rows])
+            tinted = _tint(linear, levels.basecolor)
+            if levels.parts:
+                joints = joint_mask(material, levels.parts, rows)[..., None]
+                tinted += (_tint(linear, levels.joints) - tinted) * joints
+            basecolor[rows] = to_srgb(tinted)
     if levels.slope != 1:
         right, up = surface.slopes(normal * 2 - 1)
         normal = surface.normals_from_slopes(right * levels.slope, up * levels.slope) * 0.5 + 0.5
@@ -49,6 +73,17 @@ def turn(material: TextureSet, turns: int) -> TextureSet:
         maps["normal"] = np.dstack([1 - y, x, z])
         material = replace(material, fitted_depth=material.depth * width / height).with_maps(maps)
     return material
+
+
+def _features(material: TextureSet, where: Any) -> Map:
+    """Those that tell joints from faces, along the last axis."""
+    tilt = np.square(material.normal[where][..., :2] * 2 - 1).sum(axis=2)
+    colour = to_linear(material.basecolor[where])
+    return np.dstack([material.height[where], colour, material.roughness[where], tilt])
+
+
+def _tint(linear: Map, tint: Tint) -> Map:
+    return np.asarray(cv2.transform(linear, np.column_stack([tint.scale, tint.offset]))).clip(0, 1)
 
 
 def _level(values: Map, level: Level) -> Map:

@@ -34,20 +34,23 @@ def ball(material: TextureSet, side: int = BALL_SIDE) -> Map:
     # The visible half holds one and a half tiles, shrunk first so that they do not alias.
     rows, columns = material.height.shape
     width = min(columns, side)
-    tile = resize(material.channels(), width, max(round(rows * width / columns), 1))
+    size = width, max(round(rows * width / columns), 1)
     per_radian = np.float32(1.5 * width / np.pi)
-    u, v = longitude * per_radian + width / 2, len(tile) / 2 - latitude * per_radian
-    planes = [
-        cv2.remap(plane, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
-        for plane in np.moveaxis(tile, 2, 0)
-    ]
-    channels = np.dstack(planes).astype(np.float32)
+    u, v = longitude * per_radian + width / 2, size[1] / 2 - latitude * per_radian
+
+    def wrapped(values: Map) -> Map:
+        tile = resize(values, *size)
+        return np.asarray(cv2.remap(tile, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP))
+
+    channels = np.dstack([wrapped(plane) for plane in material.planes()]).astype(np.float32)
     local = surface.normals_from_xy(channels[..., NORMAL_XY] * 2 - 1)
     normals = east * local[..., :1] + north * local[..., 1:2] + outward * local[..., 2:]
-    return np.dstack([_shade(channels, normals), alpha])
+    extras = {role: wrapped(values) for role, values in material.extras.items()}
+    lit = _shade(channels, normals, extras.get("emission", 0.0))
+    return np.dstack([lit, alpha * extras.get("opacity", 1)])
 
 
-def _shade(channels: Map, normals: Map) -> Map:
+def _shade(channels: Map, normals: Map, emission: Map | float = 0.0) -> Map:
     """Lambert and a GGX highlight."""
     albedo = channels[..., COLOUR] ** GAMMA
     roughness = np.maximum(channels[..., ROUGHNESS, None], 0.15)
@@ -67,6 +70,6 @@ def _shade(channels: Map, normals: Map) -> Map:
     gloss = KEY_STRENGTH * facets * masking * to_light + SKY_STRENGTH * (1.2 + 0.8 * horizon)
     diffuse = KEY_STRENGTH * to_light + SKY_STRENGTH * (0.9 + 0.4 * up)
     reflectance = 0.04 + (albedo - 0.04) * metallic
-    light = albedo * (1 - metallic) * diffuse + reflectance * gloss
+    light = albedo * (1 - metallic) * diffuse + reflectance * gloss + emission**GAMMA
     rolled_off = light / (1 + light**4) ** 0.25
     return np.power(rolled_off, 1 / GAMMA, dtype=np.float32)

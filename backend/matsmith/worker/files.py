@@ -13,7 +13,7 @@ from matsmith.maps.photos import stored_photo
 from matsmith.maps.resizing import resize
 from matsmith.maps.texture_set import TextureSet
 
-THUMBNAIL_SIDE = 128
+THUMBNAIL_SIDE = 256
 PARENT_SIDE = 1024  # No draft is larger, so a parent need not be kept any larger.
 
 

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
-from matsmith.contract.adjustments import Adjustments, levels
+from matsmith.contract.adjustments import Adjustments
 from matsmith.contract.messages import Message
 from matsmith.contract.models import DEFAULT_MODEL, Model
 from matsmith.contract.progress import Listener, Progress
 from matsmith.contract.recipe import Recipe, Role
 from matsmith.contract.request import MapFiles, Request, Result, maps_in
 from matsmith.maps import preview
-from matsmith.maps.adjusting import apply_levels
+from matsmith.maps.adjusting import adjusted
 from matsmith.maps.export import export
 from matsmith.maps.io.png import encode_png
 from matsmith.maps.resizing import resize
@@ -93,8 +93,7 @@ class Jobs:
     def preview(self, message: Message, _: Listener) -> Iterator[Message]:
         material = files.decode(maps_in(message))
         adjustments = Adjustments(**message.body["adjustments"])
-        adjusted = apply_levels(material, levels(adjustments, material.statistics))
-        picture = encode_png(preview.ball(adjusted, ASSET_SIDE))
+        picture = encode_png(preview.ball(adjusted(material, adjustments), ASSET_SIDE))
         yield Message("result", attachments={"preview": picture})
 
     def fetch(self, message: Message, report: Listener) -> Iterator[Message]:

@@ -3,12 +3,16 @@
 import base64
 import json
 from dataclasses import dataclass
+from typing import Any, Literal
 from urllib.parse import quote
 from xml.etree import ElementTree
 
 import numpy as np
 
 from matsmith.contract import VERSION
+from matsmith.contract.record import SRGB_MAPS
+
+EMISSIVE_STRENGTH = "KHR_materials_emissive_strength"
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,10 @@ class Tile:
     height: float
     depth: float
     midlevel: float
+    alpha: Literal["MASK", "BLEND"] | None = None
+    """How its opacity is drawn, if it has one."""
+    emission: float = 0.0
+    """The strength of its emission, if it has one."""
 
 
 def gltf(tile: Tile) -> str:
@@ -43,7 +51,7 @@ def gltf(tile: Tile) -> str:
         accessors.append({"bufferView": number, **shape, **bounds})
         data += values.tobytes()
     texture = {role: {"index": number} for number, role in enumerate(tile.textures)}
-    material = {
+    material: dict[str, Any] = {
         "name": tile.name,
         "pbrMetallicRoughness": {
             "baseColorTexture": texture["basecolor"],
@@ -52,10 +60,18 @@ def gltf(tile: Tile) -> str:
         "normalTexture": texture["normal"],
         "occlusionTexture": texture["orm"],
     }
+    if tile.alpha:
+        material |= {"alphaMode": tile.alpha, "doubleSided": True}
+    if "emission" in texture:
+        factor = [min(tile.emission, 1)] * 3
+        material |= {"emissiveTexture": texture["emission"], "emissiveFactor": factor}
+    if tile.emission > 1:
+        material["extensions"] = {EMISSIVE_STRENGTH: {"emissiveStrength": tile.emission}}
     primitive = {"attributes": {name: n for n, name in enumerate(attributes)}, "material": 0}
     uri = f"data:application/octet-stream;base64,{base64.b64encode(data).decode()}"
     document = {
         "asset": {"version": "2.0", "generator": f"Matsmith {VERSION}"},
+        **({"extensionsUsed": [EMISSIVE_STRENGTH]} if "extensions" in material else {}),
         "scene": 0,
         "scenes": [{"nodes": [0]}],
         "nodes": [{"name": tile.name, "mesh": 0}],
@@ -88,6 +104,16 @@ def godot(tile: Tile) -> str:
         # Godot's unit is a centimetre on a tile of one metre.
         f"heightmap_scale = {100 * tile.depth / tile.width:.4f}",
     ]
+    if tile.alpha:  # Alpha Scissor or Alpha, and no culling.
+        lines += [f"transparency = {2 if tile.alpha == 'MASK' else 1}", "cull_mode = 2"]
+    if tile.alpha == "MASK":
+        lines.append("alpha_scissor_threshold = 0.5")
+    if "emission" in tile.textures:
+        lines += [
+            "emission_enabled = true",
+            f"emission_energy_multiplier = {tile.emission:.4f}",
+            'emission_texture = ExtResource("emission")',
+        ]
     return "\n".join([*lines, ""])
 
 
@@ -108,14 +134,21 @@ def materialx(tile: Tile) -> str:
             ElementTree.SubElement(element, "input", {"name": key, **fields})
         return element
 
-    for role in ("basecolor", "normal", "roughness", "metallic", "height"):
-        image = node("image", role, {"basecolor": "color3", "normal": "vector3"}.get(role, "float"))
+    kinds = dict.fromkeys(SRGB_MAPS, "color3") | {"normal": "vector3"}
+    for role in (role for role in tile.textures if role != "occlusion"):
+        image = node("image", role, kinds.get(role, "float"))
         file = {"name": "file", "type": "filename", "value": tile.textures[role]}
-        space = {"colorspace": "srgb_texture"} if role == "basecolor" else {}
+        space = {"colorspace": "srgb_texture"} if role in SRGB_MAPS else {}
         ElementTree.SubElement(image, "input", file | space)
     node("normalmap", "shading_normal", "vector3", **{"in": "normal"})
     node("subtract", "relief", "float", in1="height", in2=tile.midlevel)
     node("displacement", "moved", "displacementshader", displacement="relief", scale=tile.depth)
+    extras: dict[str, str | float] = {}
+    if tile.alpha:
+        node("convert", "coverage", "color3", **{"in": "opacity"})
+        extras["opacity"] = "coverage"
+    if "emission" in tile.textures:
+        extras |= {"emission": tile.emission, "emission_color": "emission"}
     node(
         "standard_surface",
         "shader",
@@ -125,6 +158,7 @@ def materialx(tile: Tile) -> str:
         specular_roughness="roughness",
         metalness="metallic",
         normal="shading_normal",
+        **extras,
     )
     # MaterialX names are ASCII letters, digits and underscores.
     name = "M_" + "".join(c if c.isascii() and c.isalnum() else "_" for c in tile.name)

@@ -1,6 +1,6 @@
 """Each target's channel packing and normal direction. docs/export.md gives the sources."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from matsmith.contract.presets import Preset
@@ -20,6 +20,16 @@ class Layout:
     advice: str
     document: tuple[str, Callable[[documents.Tile], str]] | None = None
     prefix: str = ""
+    opacity_in_alpha: bool = True
+
+    def textures_with(self, extras: Collection[str]) -> dict[str, str]:
+        """A set's own occlusion needs no file of its own: it stands in for the traced one."""
+        textures = dict(self.textures)
+        if "opacity" in extras and self.opacity_in_alpha:
+            textures["basecolor"] += " opacity"
+        elif "opacity" in extras:
+            textures["opacity"] = "opacity"
+        return textures | ({"emission": "emission"} if "emission" in extras else {})
 
 
 LAYOUTS: dict[Preset, Layout] = {
@@ -50,5 +60,6 @@ LAYOUTS: dict[Preset, Layout] = {
         COMMON | {each: each for each in ORM.split()} | HEIGHT,
         "The .mtlx is a Standard Surface, with displacement in metres. It has no occlusion input.",
         (".mtlx", documents.materialx),
+        opacity_in_alpha=False,
     ),
 }
