@@ -55,6 +55,22 @@ def convert(image: bpy.types.Image, values: np.ndarray, role: str) -> np.ndarray
     return (linear @ (LUMINANCE @ versions.scene_to_srgb_primaries()).astype(np.float32)).clip(0, 1)
 
 
+def as_shaded(image: bpy.types.Image, *, alpha_is_linked: bool) -> np.ndarray:
+    """What leaves a texture node's Color, in scene linear."""
+    values, space = raw(image), image.colorspace_settings
+    if not image.is_float and space.name in versions.SRGB_NAMES:
+        primaries = np.linalg.inv(versions.scene_to_srgb_primaries()).T.astype(np.float32)
+        colour = to_linear(values[..., :3]) @ primaries
+    else:
+        colour = _scene_linear(image, values[..., :3])
+    if not space.is_data and image.alpha_mode == "STRAIGHT":
+        if image.is_float and alpha_is_linked:
+            return colour / np.maximum(values[..., 3:], 1e-6)
+        if not (image.is_float or alpha_is_linked):
+            return colour * values[..., 3:]
+    return colour
+
+
 def as_photo(image: bpy.types.Image) -> np.ndarray:
     """sRGB with straight alpha."""
     values = raw(image)

@@ -166,6 +166,15 @@ def export(
     colour: Annotated[
         str | None, typer.Option("--colour", "--color", help="The mean to move to, as #e6e6e3.")
     ] = None,
+    face_colour: Annotated[
+        str | None, typer.Option("--face-colour", "--face-color", help="Of the faces alone.")
+    ] = None,
+    joint_colour: Annotated[
+        str | None, typer.Option("--joint-colour", "--joint-color", help="Of the joints alone.")
+    ] = None,
+    joint_spread: Annotated[
+        float, typer.Option(help="From -1 to 1: counts less or more of the relief as joints.")
+    ] = Adjustments.joint_spread,
     roughness: Annotated[
         tuple[float, float] | None, typer.Option(help="The lowest and the highest.")
     ] = None,
@@ -188,6 +197,9 @@ def export(
         tile_size,
         rotation,
         depth,
+        parse_colour(face_colour) if face_colour else None,
+        parse_colour(joint_colour) if joint_colour else None,
+        joint_spread,
     )
     check_preset(preset)
     material = Material.load(folder)

@@ -28,6 +28,7 @@ class JobKind(StrEnum):
     CROP = "crop"
     EXPORT = "export"
     PREVIEW = "preview"
+    READ = "read"
     FETCH = "fetch"
     WARM = "warm"
     DOCTOR = "doctor"

@@ -50,6 +50,8 @@ class TextureSet:
     fitted_statistics: Statistics | None = None
     extras: Mapping[str, Map] = field(default_factory=dict)
     """Any of opacity and occlusion, H x W, and emission, H x W x 3 (sRGB)."""
+    photo: Image.Image | None = None
+    """The part of a photo that these maps were matched to. Their bake takes its pixels."""
 
     @classmethod
     def of(cls, maps: "TextureSet") -> Self:

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+from matsmith.contract.messages import Message
 from matsmith.contract.recipe import Role, Size
 from matsmith.contract.record import ALL_MAPS
-from matsmith.contract.request import MapFiles
+from matsmith.contract.request import MapFiles, Result
 from matsmith.maps import preview
 from matsmith.maps.io.png import encode_png
-from matsmith.maps.io.reading import decode_maps
+from matsmith.maps.io.reading import Reading, decode_maps, read_set
 from matsmith.maps.io.writing import encode_maps
 from matsmith.maps.photos import stored_photo
 from matsmith.maps.resizing import resize
@@ -25,6 +26,16 @@ def decode(maps: MapFiles) -> TextureSet:
 
 def encode(material: TextureSet, pictured: TextureSet | None = None) -> MapFiles:
     return MapFiles(material.record, encode_maps(material) | thumbnail(pictured or material))
+
+
+def read(message: Message) -> Message:
+    """A set from elsewhere: its files by name, or by role where Blender has told them apart."""
+    if message.body.get("by_role"):
+        files = {role: (f"The {role} map", data) for role, data in message.attachments.items()}
+        found = Reading("", decode_maps(files, None), message.body["report"])
+    else:
+        found = read_set(message.attachments)
+    return Result(encode(found.maps)).to_message(name=found.name, report=found.report)
 
 
 def thumbnail(material: TextureSet) -> dict[str, bytes]:

@@ -96,6 +96,10 @@ class Jobs:
         picture = encode_png(preview.ball(adjusted(material, adjustments), ASSET_SIDE))
         yield Message("result", attachments={"preview": picture})
 
+    def read(self, message: Message, report: Listener) -> Iterator[Message]:
+        report(Progress("Reading the maps"))
+        yield files.read(message)
+
     def fetch(self, message: Message, report: Listener) -> Iterator[Message]:
         verify = message.body.get("verify", False)
         with self._engine(message) as engine:

@@ -10,7 +10,10 @@ from matsmith.contract.recipe import Recipe
 from matsmith.contract.record import EXTRAS, MAPS
 from matsmith.maps import preview
 from matsmith.maps.io.png import encode_png
+from matsmith.maps.photos import encode_photo
 from matsmith.maps.texture_set import STORED_BITS, TextureSet
+
+OPTIONAL = (*EXTRAS, "photo")
 
 
 def encode_maps(material: TextureSet) -> dict[str, bytes]:
@@ -21,14 +24,14 @@ def encode_maps(material: TextureSet) -> dict[str, bytes]:
         return dict(zip(maps, files, strict=True))
 
 
-def file_names(name: str, extras: Iterable[str] = ()) -> dict[str, str]:
+def file_names(name: str, optional: Iterable[str] = ()) -> dict[str, str]:
     name = safe_name(name)
-    pictures = {part: f"{name}_{part}.png" for part in (*MAPS, *extras, "preview")}
+    pictures = {part: f"{name}_{part}.png" for part in (*MAPS, *optional, "preview")}
     return pictures | {"record": f"{name}.json"}
 
 
 def check_destination(folder: Path, name: str, *, overwrite: bool) -> None:
-    check_free(folder, file_names(name, EXTRAS).values(), overwrite=overwrite)
+    check_free(folder, file_names(name, OPTIONAL).values(), overwrite=overwrite)
 
 
 def plan_folders(out: Path, name: str, recipes: list[Recipe], *, overwrite: bool) -> list[Path]:
@@ -43,12 +46,14 @@ def plan_folders(out: Path, name: str, recipes: list[Recipe], *, overwrite: bool
 
 def write_material(material: TextureSet, folder: Path, name: str, *, overwrite: bool) -> Path:
     check_destination(folder, name, overwrite=overwrite)
-    names = file_names(name, EXTRAS)
+    names = file_names(name, OPTIONAL)
     contents = encode_maps(material) | {
         "preview": encode_png(preview.ball(material)),
         "record": material.record.to_json().encode(),
     }
+    if material.photo:
+        contents["photo"] = encode_photo(material.photo)
     write_files(folder, {names[part]: data for part, data in contents.items()}, overwrite=overwrite)
-    for part in names.keys() - contents.keys():  # The extras of a material that was overwritten.
+    for part in names.keys() - contents.keys():  # Those of a material that was overwritten.
         (folder / names[part]).unlink(missing_ok=True)
     return folder / names["record"]
