@@ -119,6 +119,11 @@ class Recipe:
         """Whether enlarging by this recipe can need the model, and not only what is bundled."""
         return self.detail != 0 and self.refiner != Refiner.DETAIL
 
+    def check_condition(self) -> None:
+        """For an operation whose other inputs do not say what to draw."""
+        if not (self.prompt.strip() or Role.PHOTO in self.inputs):
+            raise InputError(EMPTY_PROMPT)
+
     def variants(self, count: int) -> list["Recipe"]:
         """This recipe and those with the seeds that follow it."""
         check_number("variant count", count, 1, limits.MAX_VARIANTS)

@@ -15,6 +15,7 @@ from matsmith.contract.files import read_photo
 from matsmith.contract.models import DEFAULT_MODEL, Part
 from matsmith.contract.progress import Listener, ignore
 from matsmith.contract.recipe import Recipe, Refiner, Role, Size, refining
+from matsmith.contract.surfaces import Surface
 from matsmith.engine.devices import pick_device
 from matsmith.engine.drafting import Drafter
 from matsmith.engine.inputs import Inputs, Sources, read_inputs
@@ -28,6 +29,7 @@ from matsmith.engine.refining.baking import Baker
 from matsmith.engine.reporting import reporting
 from matsmith.maps.material import Material
 from matsmith.maps.resizing import resize
+from matsmith.maps.surface import Map
 from matsmith.maps.texture_set import TextureSet
 
 MAX_BATCH = 4
@@ -190,8 +192,18 @@ class Engine:
             return self._bake(baked[seed], inputs, draft, **changes)
 
         denoise = partial(self.drafter.channels, recipe, seeds, label=label)
-        maps, pictures = inputs.maps, inputs.pictures
-        job = Job(recipe.prompt, drawn, wanted, seeds, maps, pictures, self.networks, denoise, bake)
+        job = Job(
+            recipe.prompt,
+            drawn,
+            wanted,
+            seeds,
+            inputs.maps,
+            inputs.pictures,
+            self.networks,
+            denoise,
+            bake,
+            self._surface,
+        )
         results = self.networks.finite(lambda: operation.run(job))
         for seed, result in zip(seeds, results, strict=True):
             variant = replace(recipe, seed=seed)
@@ -212,10 +224,12 @@ class Engine:
         assert recipe.size
         recipe = self._settled_bake(draft, recipe)
         bake = partial(self._bake, recipe, inputs)
-        job = Enlargement(draft, recipe, recipe.size, inputs.pictures, bake)
+        job = Enlargement(draft, recipe, recipe.size, inputs.pictures, bake, self._surface)
         return Material.of(replace(_maker(recipe).enlarge(job), recipe=recipe))
 
-    def _bake(self, recipe: Recipe, inputs: Inputs, draft: TextureSet, **changes: Any) -> TextureSet:
+    def _bake(
+        self, recipe: Recipe, inputs: Inputs, draft: TextureSet, **changes: Any
+    ) -> TextureSet:
         recipe = replace(recipe, **changes)
         if "operation" in changes:  # The inputs are not that operation's own.
             return self._enlarge(draft, recipe, replace(inputs, pictures={}))
@@ -227,6 +241,10 @@ class Engine:
             return replace(recipe, model=draft.model)
         self._check_model(recipe)
         return replace(recipe, model=self.checkpoint.model)
+
+    def _surface(self, channels: Map, prompt: str) -> Surface:
+        catalogue = self.baker.detail.catalogue
+        return catalogue.surfaces[catalogue.choose(channels, prompt)]
 
     def _check_model(self, recipe: Recipe) -> None:
         if recipe.model and not recipe.model.is_served_by(self.checkpoint.model):

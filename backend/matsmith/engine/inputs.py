@@ -38,7 +38,15 @@ def read_inputs(
         else:
             inputs.pictures[role] = DECODERS.get(role, decode_photo)(source)
             names = [photo_digest(inputs.pictures[role]), image_hash(source)]
-        if recipe.inputs.get(role) not in (None, *names):
+        wanted = recipe.inputs.get(role)
+        if wanted not in (None, *names) and wanted != _small_name(role, source):
             raise InputError(f"This is not the {role} that the recipe names.")
         inputs.names[role] = names[0]
     return inputs
+
+
+def _small_name(role: Role, source: TextureSet | bytes) -> str | None:
+    """Older recipes name a large photo by its reduced pixels."""
+    if role == Role.PHOTO and isinstance(source, bytes):
+        return photo_digest(decode_photo(source, small=True))
+    return None

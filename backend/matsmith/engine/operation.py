@@ -9,6 +9,7 @@ from PIL import Image
 
 from matsmith.contract.limits import MAX_SIDE, MIN_SIDE, check_number
 from matsmith.contract.recipe import DEFAULT_STRENGTH, Recipe, Role, Size
+from matsmith.contract.surfaces import Surface
 from matsmith.engine.inputs import Inputs
 from matsmith.engine.models.networks import Networks
 from matsmith.maps.surface import Map
@@ -51,6 +52,8 @@ class Job:
     """Gives H x W x 8 channels for each seed."""
     bake: Callable[..., TextureSet]
     """Enlarges maps to a size with a seed. Keywords are as for an `Enlargement`'s."""
+    surface: Callable[[Map, str], Surface]
+    """The kind of material that H x W x 8 channels and their prompt show."""
 
     @property
     def count(self) -> int:
@@ -73,6 +76,7 @@ class Enlargement:
     """Those of the operation's inputs that came with the bake, if any."""
     bake: Callable[..., TextureSet]
     """Enlarges maps. Keywords change the recipe, and an `operation` among them does the work."""
+    surface: Callable[[Map, str], Surface]
 
 
 @dataclass(frozen=True)

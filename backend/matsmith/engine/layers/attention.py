@@ -94,7 +94,9 @@ class Transformer(nn.Module):
 
     def forward(self, x: Tensor, encoder_hidden_states: Tensor, **_: object) -> tuple[Tensor]:
         windows, region = mode.current().windows, mode.current().region
-        tokens = self.enter(windows.split(region.normalise(x, self.norm) if region else self.norm(x)))
+        tokens = self.enter(
+            windows.split(region.normalise(x, self.norm) if region else self.norm(x))
+        )
         share = windows.split(region.share_for(x)) if region else None
         for block in self.blocks:
             tokens = block(tokens, encoder_hidden_states, share)

@@ -52,7 +52,9 @@ class Denoiser:
         if width := self.config.time_cond_proj_dim:
             embedding = embed_guidance(torch.full((batch,), guidance), width)
             embedding = embedding.to(self.device, self.dtype)
-        return self._conditioned(lambda each: each.expand(batch, -1, -1), condition, local, embedding)
+        return self._conditioned(
+            lambda each: each.expand(batch, -1, -1), condition, local, embedding
+        )
 
     def guided(
         self,

@@ -1,8 +1,9 @@
 """A layout as pixels, from its polygons or from a sketch. Lengths are in pixels."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import cv2
 import numpy as np
@@ -14,24 +15,22 @@ from matsmith.contract.patterns import Layout, Polygon
 from matsmith.contract.recipe import Size
 from matsmith.maps.masks import distance_to, nearest_of, stretched
 from matsmith.maps.resizing import resample
+from matsmith.maps.sketching import blur
 from matsmith.maps.surface import Map
 
-SKETCH_SIDE = 1024  # A sketch's lines are found at no less than this.
+TRACING_SIDE = 1536
+STAIRS = 0.8  # The blur, in pixels at that side, that takes the steps out of a traced edge.
 MAX_JOINT_AREA = 0.6  # A sketch with more black than this is of white lines.
 MIN_CONTRAST = 0.2
 ELONGATED = 1.3
+WEAR = (3.0, 0.07), (1.0, 0.05), (0.3, 0.03), (0.1, 0.012)  # Lengths and depths, in joint widths.
+MAX_WEAR_CELLS = 1024
 
 
 @dataclass(frozen=True)
-class Drawing:
+class Outline:
     distance: Map
     """H x W: how far inside a face each pixel is. It is negative in the joints."""
-    unit: NDArray[np.int32]
-    """H x W: the number of the nearest unit."""
-    centres: Map
-    """Units x 2, as x and y."""
-    grains: Map
-    """For each unit, the direction of its length, in radians clockwise from the right."""
     joint: float
     """The joints' usual width."""
 
@@ -39,6 +38,31 @@ class Drawing:
     def faces(self) -> Map:
         """The share of each pixel that a face covers."""
         return (self.distance + 0.5).clip(0, 1)
+
+    def worn(self, amount: float, seed: int) -> Self:
+        """With uneven edges, which a seed puts in the same places at any size."""
+        if not amount:
+            return self
+        (height, width), chance = self.distance.shape, np.random.default_rng(seed)
+        distance, joint = self.distance.copy(), self.joint / width
+        for length, depth in WEAR:
+            columns = int(np.clip(round(1 / (length * joint)), 1, MAX_WEAR_CELLS))
+            noise = chance.standard_normal(
+                (math.ceil(columns * height / width), columns), np.float32
+            )
+            if columns < width:
+                distance += resample(noise, width, height) * (depth * amount * self.joint)
+        return replace(self, distance=distance)
+
+
+@dataclass(frozen=True)
+class Drawing(Outline):
+    unit: NDArray[np.int32]
+    """H x W: the number of the nearest unit."""
+    centres: Map
+    """Units x 2, as x and y."""
+    grains: Map
+    """For each unit, the direction of its length, in radians clockwise from the right."""
 
 
 def draw_layout(layout: Layout, seed: int, size: Size) -> Drawing:
@@ -57,29 +81,41 @@ def draw_layout(layout: Layout, seed: int, size: Size) -> Drawing:
                 np.copyto(numbers[place], number, where=inside > distance[place])
                 np.maximum(distance[place], inside, out=distance[place])
     centres = np.array([np.mean(unit.face, axis=0) for unit in units]) * width
-    return Drawing(distance, numbers, centres, np.array([unit.grain for unit in units]), joint)
+    return Drawing(distance, joint, numbers, centres, np.array([unit.grain for unit in units]))
 
 
 def draw_sketch(sketch: Image.Image, size: Size) -> Drawing:
+    """Each connected part of its faces is a unit."""
+    faces = sketched_faces(sketch, size)
+    edges = outline(faces, size)
+    parts = np.asarray(cv2.resize(_parts(faces), size, interpolation=cv2.INTER_NEAREST))
+    _, numbers = np.unique(nearest_of(parts, parts > 0), return_inverse=True)
+    return Drawing(edges.distance, edges.joint, numbers.astype(np.int32), *_axes(numbers))
+
+
+def sketched_faces(sketch: Image.Image, shape: Size) -> NDArray[np.bool]:
     """White is the units and black the joints, unless most of it is black."""
-    scale = math.ceil(SKETCH_SIDE / max(size))
-    grey = stretched(sketch, (size[0] * scale, size[1] * scale))
+    grey = stretched(sketch, tracing_size(shape))
     if np.ptp(grey) < MIN_CONTRAST:
         raise InputError("The sketch is blank. Draw the joints in black on white.")
     black = grey < (grey.min() + grey.max()) / 2
-    return draw_faces(black if black.mean() > MAX_JOINT_AREA else ~black, size)
+    return black if black.mean() > MAX_JOINT_AREA else ~black
 
 
-def draw_faces(faces: NDArray[np.bool], size: Size) -> Drawing:
-    """Each connected part of `faces` is a unit. They may have a whole multiple of the size."""
-    scale = faces.shape[1] // size[0]
-    fine = np.where(faces, distance_to(~faces) - 0.5, 0.5 - distance_to(faces))
-    distance = resample(fine, *size) / scale
-    parts = _parts(faces)[scale // 2 :: scale, scale // 2 :: scale]
-    _, numbers = np.unique(nearest_of(parts, parts > 0), return_inverse=True)
+def tracing_size(shape: Size) -> Size:
+    width, height = (max(round(side * TRACING_SIDE / max(shape)), 1) for side in shape)
+    return width, height
+
+
+def outline(faces: NDArray[np.bool], size: Size) -> Outline:
+    """Of faces that are found at one size, at another."""
+    scale = size[0] / faces.shape[1]
+    found = np.where(faces, distance_to(~faces) - 0.5, 0.5 - distance_to(faces))
     # The mean distance from a joint's sides is a quarter of its width.
-    joint = -4 * float(fine[~faces].mean()) / scale
-    return Drawing(distance, numbers.astype(np.int32), *_axes(numbers), joint)
+    joint = -4 * float(found[~faces].mean()) * scale
+    return Outline(
+        resample(blur(found[..., None], STAIRS / faces.shape[1])[..., 0], *size) * scale, joint
+    )
 
 
 def offsets(numbers: NDArray[np.integer], centres: Map) -> tuple[Map, Map]:

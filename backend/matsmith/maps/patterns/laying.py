@@ -2,12 +2,14 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from matsmith.maps import surface
 from matsmith.maps.channels import COLOUR, HEIGHT, NORMAL_XY, ROUGHNESS
-from matsmith.maps.colour import LUMINANCE
-from matsmith.maps.patterns.drawing import Drawing, offsets
-from matsmith.maps.patterns.stock import Stock
+from matsmith.maps.patterns.drawing import Drawing, Outline, offsets, tracing_size
+from matsmith.maps.patterns.stock import Stock, liveliness
+from matsmith.maps.resizing import resample
+from matsmith.maps.sketching import blur
 from matsmith.maps.surface import Map
 
 FLOOR, TOP = 0.2, 0.7  # Heights.
@@ -15,12 +17,15 @@ DEPTH = 0.45  # Of a joint, in joint widths.
 BEVEL = 0.2  # From a face's edge to its full height, in joint widths.
 SHRINK = 1.4  # A unit is smaller than what the model draws on a whole tile.
 # How units differ: the standard deviations of brightness and warmth, as shares of the colour.
-TONE, WARMTH, PALE_CALM = 0.11, 0.025, 0.8
+TONE, WARMTH = 0.1, 0.02
 ROUGHNESS_SPREAD, HEIGHT_SPREAD, TILT = 0.03, 0.03, 0.012
-LEAST_TEXTURE, MOST_GAIN, MOST_RELIEF = 0.06, 3.0, 0.05
+MOST_RELIEF = 0.05
+UNIT_WIDTH = 0.03  # Of a blur, in tile widths.
+DOUBTED, TRUSTED = 0.45, 0.75  # Correlations between the model's heights and ours.
+FREEDOM = 0.7
 
 
-def rise(drawing: Drawing) -> Map:
+def rise(drawing: Outline) -> Map:
     """0 on a joint's floor and 1 on a face, through a half at the face's edge."""
     ramp = (drawing.distance / (2 * max(BEVEL * drawing.joint, 0.8)) + 0.5).clip(0, 1)
     return ramp * ramp * (3 - 2 * ramp)
@@ -31,10 +36,6 @@ def lay(stock: Stock, drawing: Drawing, chance: np.random.Generator) -> Map:
     width, count = drawing.unit.shape[1], len(drawing.grains)
     x, y = offsets(drawing.unit, drawing.centres)
     texture = _cut(stock, drawing, x, y, chance)
-    shade = float(stock.face[COLOUR] @ LUMINANCE)
-    calm = 1 - PALE_CALM * shade**2
-    contrast = (texture[..., COLOUR] @ LUMINANCE).std() / (shade + 0.05)
-    texture[..., COLOUR] *= np.clip(LEAST_TEXTURE * calm / (contrast + 1e-6), 1, MOST_GAIN)
 
     def varied(spread: float) -> Map:
         """Evenly spaced values in a random order, so that no two units have the same."""
@@ -42,7 +43,7 @@ def lay(stock: Stock, drawing: Drawing, chance: np.random.Generator) -> Map:
 
     faces = stock.face + texture
     warmth = varied(WARMTH)[..., None] * np.array([1, 0, -1])
-    faces[..., COLOUR] *= 1 + calm * (varied(TONE)[..., None] + warmth)
+    faces[..., COLOUR] *= 1 + liveliness(stock.face) * (varied(TONE)[..., None] + warmth)
     faces[..., ROUGHNESS] += varied(ROUGHNESS_SPREAD)
     result = stock.joint + (faces - stock.joint) * drawing.faces[..., None]
 
@@ -59,6 +60,28 @@ def lay(stock: Stock, drawing: Drawing, chance: np.random.Generator) -> Map:
     result[..., HEIGHT] = FLOOR + (level + relief - FLOOR) * raised
     result[..., NORMAL_XY] = surface.normals_from_slopes(right, up)[..., :2] * 0.5 + 0.5
     return result.astype(np.float32).clip(0, 1)
+
+
+def laid_faces(height: Map) -> NDArray[np.bool]:
+    """The faces of a laid pattern, traced from its height."""
+    return resample(height, *tracing_size((height.shape[1], height.shape[0]))) > (FLOOR + TOP) / 2
+
+
+def weathered(laid: Map, answer: Map) -> Map:
+    """The laid units with what the model added to them, wherever it has understood their joints.
+
+    Elsewhere it paints the layout that it is used to, such as level planks over herringbone.
+    """
+    old, new = (each - blur(each, UNIT_WIDTH) for each in (laid, answer))
+    ours, theirs = old[..., HEIGHT], new[..., HEIGHT]
+    both, first, second = np.moveaxis(
+        blur(np.dstack([ours * theirs, ours * ours, theirs * theirs]), UNIT_WIDTH), 2, 0
+    )
+    agreement = both / np.sqrt((first * second).clip(1e-10))
+    trust = ((agreement - DOUBTED) / (TRUSTED - DOUBTED)).clip(0, 1)[..., None]
+    # Only what is new, and not that its joints are fainter than ours.
+    kept = (old * new).sum(axis=(0, 1)) / (np.square(old).sum(axis=(0, 1)) + 1e-9)
+    return (laid + (new - old * kept) * trust * FREEDOM).clip(0, 1)
 
 
 def _cut(stock: Stock, drawing: Drawing, x: Map, y: Map, chance: np.random.Generator) -> Map:

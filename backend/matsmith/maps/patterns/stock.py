@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from matsmith.contract.surfaces import Surface
 from matsmith.maps import surface
 from matsmith.maps.channels import COLOUR, HEIGHT, METALLIC, NORMAL_XY, ROUGHNESS
 from matsmith.maps.colour import LUMINANCE
@@ -14,12 +15,15 @@ from matsmith.maps.sketching import blur, local_mean, skew
 from matsmith.maps.surface import Map
 
 # Widths are in tile widths.
-JOINT_SCALE, EDGE_WIDTH, TONE_WIDTH = 0.015, 0.011, 0.03
-JOINTED = -0.6  # The skew of the relief, below which its low places may be joints.
+JOINT_SCALE, EDGE_WIDTH, TONE_WIDTH, MOTTLE_WIDTH = 0.015, 0.012, 0.03, 0.006
+# The skew of the relief, below which its low places are joints. Wood's grain has grooves too.
+JOINTED, JOINTED_WOOD = -0.5, -1.3
 MIN_FACE_SHARE = 0.25
-SHIFTS = 12
-FIBROUS = 0.35  # The share of the texture's slopes that lie one way.
-DISTINCT = 0.2  # In sRGB: joints of the draft's that are nearer its faces than this are not used.
+SHIFTS, OUTLIER = 12, 2.5
+# The contrast of brightness that a face is brought up to, by no more than this gain.
+LEAST_TEXTURE, MOST_GAIN, PALE_CALM = 0.06, 3.0, 0.8
+DISTINCT = 0.12  # Joints of the draft's that are nearer its faces' brightness are not used.
+MORTAR_HUE = 0.5  # The share of a joint's hue that is its own, and has not bled from the faces.
 GAP_SHADE, LIGHT_GROUT, DARK_GROUT, PALE = 0.3, (0.74, 0.72, 0.68), (0.47, 0.46, 0.44), 0.55
 JOINT_ROUGHNESS = 0.85
 
@@ -37,21 +41,29 @@ class Stock:
     depth: float
 
     @classmethod
-    def of(cls, draft: Map, chance: np.random.Generator) -> "Stock":
-        joints, faces = _joints(draft)
+    def of(cls, draft: Map, kind: Surface, chance: np.random.Generator) -> "Stock":
+        floors, faces = _joints(draft, JOINTED_WOOD if kind.directional else JOINTED)
         face = draft[faces].mean(axis=0)
-        texture = draft - face if faces.all() else _filled(draft, faces, chance) - face
-        grain, share = _direction(texture)
+        texture = (draft if faces.all() else _filled(draft, faces, chance)) - face
+        grain = _direction(texture)
+        texture[..., COLOUR] = _livened(texture[..., COLOUR], face, kind)
         normals = surface.normals_from_xy(draft[..., NORMAL_XY] * 2 - 1)
-        joint = _joint(face, draft[joints], fibrous=share > FIBROUS)
-        return cls(face, texture, joint, grain, surface.fit_depth(draft[..., HEIGHT], normals))
+        if kind.clean:
+            texture[..., NORMAL_XY] = blur(texture[..., NORMAL_XY], MOTTLE_WIDTH)
+        depth = surface.fit_depth(draft[..., HEIGHT], normals)
+        return cls(face, texture, _joint(face, draft[floors], kind), grain, depth)
 
 
-def _joints(draft: Map) -> tuple[NDArray[np.bool], NDArray[np.bool]]:
-    """The floors of its joints, and the faces that are clear of them. Close grooves are grain."""
+def liveliness(face: Map) -> float:
+    """How much of the usual variation suits this colour. A little shows a lot on white."""
+    return 1 - PALE_CALM * float(face[COLOUR] @ LUMINANCE) ** 2
+
+
+def _joints(draft: Map, jointed: float) -> tuple[NDArray[np.bool], NDArray[np.bool]]:
+    """The floors of its joints, and the faces that are clear of them."""
     height = draft[..., HEIGHT, None]
     relief = (height - blur(height, JOINT_SCALE))[..., 0]
-    if skew(relief) < JOINTED:
+    if skew(relief) < jointed:
         faces = distance_to(relief < -1.2 * relief.std()) > EDGE_WIDTH * draft.shape[1]
         if faces.mean() > MIN_FACE_SHARE:
             return relief < -2 * relief.std(), faces
@@ -64,6 +76,9 @@ def _filled(draft: Map, faces: NDArray[np.bool], chance: np.random.Generator) ->
     tone = local_mean(draft, known, TONE_WIDTH)
     tone[..., NORMAL_XY], tone[..., HEIGHT] = 0.5, draft[..., HEIGHT][faces].mean()
     fine = (draft - local_mean(draft, known, TONE_WIDTH / 2)) * known
+    # What is left of a joint stands out from the rest.
+    limit = OUTLIER * np.median(np.abs(fine[faces]), axis=0) + 1e-4
+    fine = np.tanh(fine / limit) * limit
     filled, missing = fine.copy(), 1 - known
     for shift in chance.integers(0, faces.shape, (SHIFTS, 2)):
         filled += np.roll(fine, shift, (0, 1)) * missing
@@ -71,22 +86,30 @@ def _filled(draft: Map, faces: NDArray[np.bool], chance: np.random.Generator) ->
     return tone + filled
 
 
-def _direction(texture: Map) -> tuple[float, float]:
-    """By the structure tensor: the way along which it changes least, and how clearly."""
+def _livened(colour: Map, face: Map, kind: Surface) -> Map:
+    """A plain draft's fibres or mottle, made strong enough to read. The rest is decoder's noise."""
+    figure = colour if kind.directional else blur(colour, MOTTLE_WIDTH)
+    wanted = LEAST_TEXTURE * liveliness(face) * (face[COLOUR] @ LUMINANCE + 0.05)
+    gain = np.clip(wanted / ((colour @ LUMINANCE).std() + 1e-6), 1, MOST_GAIN)
+    return figure * gain if kind.clean else colour + figure * (gain - 1)
+
+
+def _direction(texture: Map) -> float:
+    """The way along which it changes least, by the structure tensor."""
     shade = np.ascontiguousarray(texture[..., COLOUR] @ LUMINANCE)
     x, y = (np.asarray(cv2.Scharr(shade, cv2.CV_32F, *axis)) for axis in ((1, 0), (0, 1)))
-    along, slant, total = (y * y - x * x).sum(), -2 * (x * y).sum(), (x * x + y * y).sum()
-    return float(np.arctan2(slant, along) / 2), float(np.hypot(along, slant) / (total + 1e-9))
+    return float(np.arctan2(-2 * (x * y).sum(), (y * y - x * x).sum()) / 2)
 
 
-def _joint(face: Map, floors: Map, *, fibrous: bool) -> Map:
-    """The draft's own mortar, or else a dark gap between boards and grout between the rest."""
-    joint = face.copy()
+def _joint(face: Map, floors: Map, kind: Surface) -> Map:
+    """A dark gap in wood and metal. Elsewhere the draft's own mortar, or grout if it has none."""
+    joint, shade = face.copy(), face[COLOUR] @ LUMINANCE
     joint[ROUGHNESS], joint[METALLIC] = max(face[ROUGHNESS], JOINT_ROUGHNESS), 0
-    if len(floors) and np.linalg.norm(floors[:, COLOUR].mean(axis=0) - face[COLOUR]) > DISTINCT:
-        joint[COLOUR] = floors[:, COLOUR].mean(axis=0)
-    elif fibrous:
+    own = floors[:, COLOUR].mean(axis=0) if len(floors) else face[COLOUR]
+    if kind.directional or face[METALLIC] > 0.5:
         joint[COLOUR] *= GAP_SHADE
+    elif abs(own @ LUMINANCE - shade) > DISTINCT and not kind.clean:
+        joint[COLOUR] = own * MORTAR_HUE + own @ LUMINANCE * (1 - MORTAR_HUE)
     else:
-        joint[COLOUR] = DARK_GROUT if face[COLOUR] @ LUMINANCE > PALE else LIGHT_GROUT
+        joint[COLOUR] = DARK_GROUT if shade > PALE else LIGHT_GROUT
     return joint
