@@ -5,11 +5,11 @@ import bpy
 from . import command
 from .jobs import timing
 from .material import saving, watching
-from .ui import gallery, operators, panels
+from .ui import gallery, icons, keys, operators, panels
 from .ui.preferences import Preferences
 from .ui.settings import material as settings
 
-CLASSES = (Preferences, *settings.CLASSES, *operators.CLASSES, *panels.CLASSES)
+CLASSES = (Preferences, *settings.CLASSES, *gallery.CLASSES, *operators.CLASSES, *panels.CLASSES)
 # In this order, so that a save takes in the waiting results first.
 HANDLERS = [pair for module in (timing, saving, watching) for pair in module.HANDLERS.items()]
 
@@ -20,13 +20,17 @@ def register() -> None:
     settings.attach()
     for event, handler in HANDLERS:
         getattr(bpy.app.handlers, event).append(handler)
+    icons.register()
     gallery.register()
+    keys.register()
     command.register()
 
 
 def unregister() -> None:
     command.unregister()
+    keys.unregister()
     gallery.unregister()
+    icons.unregister()
     for event, handler in HANDLERS:
         getattr(bpy.app.handlers, event).remove(handler)
     timing.stop()

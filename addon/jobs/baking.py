@@ -10,9 +10,9 @@ from matsmith.contract.limits import check_number
 from matsmith.contract.messages import JobKind, Message
 from matsmith.contract.models import Model
 from matsmith.contract.recipe import Role, Size, refining
-from matsmith.contract.request import MapFiles, Request, Result
+from matsmith.contract.request import Inputs, MapFiles, Request, Result
 
-from ..material import sources
+from ..material import images, sets, sources, variants
 from ..material.target import Target
 from ..material.tree import Layer
 from . import installation
@@ -55,13 +55,15 @@ def bake(layer: Layer, options: BakeOptions, *, ask_if_slow: bool) -> Job:
     # Once the time is known, the panel has said it.
     unknown = ask_if_slow and options.estimate_key not in queue.estimates
     limit = MAX_SECONDS if unknown else None
-    message = message_for(JobKind.BAKE, source.maps, options, max_seconds=limit)
+    message = message_for(JobKind.BAKE, source.maps, options, _pictures(layer), max_seconds=limit)
     job = Job(message, target, apply_result, "Bake Material")
     job.variant, job.estimate_key = source.variant, options.estimate_key
     return submit(job)
 
 
-def message_for(kind: JobKind, maps: MapFiles, options: BakeOptions, **more: object) -> Message:
+def message_for(
+    kind: JobKind, maps: MapFiles, options: BakeOptions, pictures: Inputs = {}, **more: object
+) -> Message:
     check_number("size", options.size, limits.MIN_SIDE, limits.MAX_SIDE)
     start, names = (
         _start_size(maps, options.size),
@@ -69,7 +71,7 @@ def message_for(kind: JobKind, maps: MapFiles, options: BakeOptions, **more: obj
     )
     changes = {name: getattr(options, name) for name in names}
     request = Request(
-        refining(maps.record.recipe, start, options.size, **changes), {Role.DRAFT: maps}
+        refining(maps.record.recipe, start, options.size, **changes), {**pictures, Role.DRAFT: maps}
     )
     return request.to_message(
         kind, start_size=start, **installation.access(options.location), **more
@@ -80,6 +82,17 @@ def long_bake_seconds(options: BakeOptions) -> float | None:
     """How long the bake will take, where that is known to be over a minute."""
     seconds = queue.estimates.get(options.estimate_key, 0)
     return seconds if options.detail and seconds > MAX_SECONDS else None
+
+
+def _pictures(layer: Layer) -> Inputs:
+    """A matched photo and a sketch hold finer edges than the draft that was made from them."""
+    variant = sets.active(layer)
+    recipe = sets.record_of(variant.draft).recipe
+    found = {
+        Role.PHOTO: variants.is_matched(variant) and variant.photo,
+        Role.SKETCH: recipe and Role.SKETCH in recipe.inputs and variant.guide,
+    }
+    return {role: images.file_of(i) for role, i in found.items() if i and not images.is_edited(i)}
 
 
 def _start_size(maps: MapFiles, side: int) -> Size:

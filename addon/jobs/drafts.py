@@ -51,6 +51,9 @@ def generate(
             variants.keep_parent(variant, kept, parent.signature)
         if isinstance(photo, bytes):
             variant.photo = photos.pack(photo)
+        for role in (Role.MASK, Role.SKETCH):
+            if isinstance(guide := result.inputs.get(role), bytes):
+                variants.keep_guide(variant, guide)
         # Undo may have taken the picked variant away, which is no choice of another.
         unchanged = now == picked or (picked and not sets.by_key(layer, picked[0]))
         if now is None or (is_first and unchanged):

@@ -6,7 +6,7 @@ import bpy
 
 from matsmith.contract.progress import Progress
 
-from ..material import moments
+from ..material import moments, probing
 from ..preferences import idle_seconds
 from .queue import POLL_SECONDS, Job, JobState, Notice, queue
 
@@ -55,6 +55,8 @@ def redraw() -> None:
         for area in window.screen.areas:
             if area.type in {"NODE_EDITOR", "PROPERTIES", "PREFERENCES"}:
                 area.tag_redraw()
+            elif area.type == "VIEW_3D":  # Only its sidebar, as the scene may be slow to draw.
+                next(region for region in area.regions if region.type == "UI").tag_redraw()
 
 
 def _say(job: Job, stage: str) -> bool:
@@ -64,9 +66,9 @@ def _say(job: Job, stage: str) -> bool:
 
 
 @bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
-def _make_room(*_: object) -> None:
+def _make_room(scene: bpy.types.Scene, *_: object) -> None:
     """Called on the render's thread, so it only ends the process. The timer tidies up."""
-    if (client := queue.client) and not queue.running:
+    if (client := queue.client) and not queue.running and probing.MARK not in scene:
         client.dismiss()
 
 

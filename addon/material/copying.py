@@ -6,7 +6,7 @@ from typing import Any
 
 import bpy
 
-from . import images, migration, sets
+from . import images, masks, migration, sets
 from .target import is_linked
 from .tree import layers_of
 
@@ -29,9 +29,9 @@ def copy_for(obj: bpy.types.Object) -> bpy.types.Material:
 
 
 def _stored_pointers(settings: Any) -> Iterator[tuple[Any, str]]:
-    yield settings, "photo"
+    yield from ((settings, name) for name in ("photo", *masks.SETTINGS))
     for variant in settings.variants:
-        yield variant, "photo"
+        yield from ((variant, name) for name in ("photo", "guide"))
         yield from ((getattr(variant, name), part) for name in sets.SETS for part in sets.PARTS)
 
 

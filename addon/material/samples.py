@@ -49,11 +49,21 @@ def _cached(uid: int, role: str, _: object) -> np.ndarray:
     return _shrunk(next(image for image in bpy.data.images if image.session_uid == uid), role)
 
 
-def _shrunk(image: bpy.types.Image, role: str) -> np.ndarray:
-    values = pixels.as_map(image, role, max(min(image.size) // (2 * SIDE), 1))
-    values = values @ LUMINANCE if role == "basecolor" else values.reshape(values.shape[:2])
-    for axis in (0, 1):
-        starts = np.arange(SIDE) * values.shape[axis] // SIDE
+def shrunk(image: bpy.types.Image, role: str, shape: tuple[int, int]) -> np.ndarray:
+    return resampled(pixels.as_map(image, role, max(min(image.size) // (2 * max(shape)), 1)), shape)
+
+
+def resampled(values: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """To so many rows and columns: by means where it shrinks, and by repeats where it grows."""
+    for axis, side in enumerate(shape):
+        starts = np.arange(side) * values.shape[axis] // side
         counts = np.diff(starts, append=values.shape[axis]).clip(1)
-        values = np.add.reduceat(values, starts, axis) / np.expand_dims(counts, 1 - axis)
+        values = (np.add.reduceat(values, starts, axis).swapaxes(axis, -1) / counts).swapaxes(
+            axis, -1
+        )
     return values
+
+
+def _shrunk(image: bpy.types.Image, role: str) -> np.ndarray:
+    values = shrunk(image, role, (SIDE, SIDE))
+    return values @ LUMINANCE if role == "basecolor" else values.reshape(SIDE, SIDE)

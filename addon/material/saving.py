@@ -8,7 +8,7 @@ import bpy
 
 from matsmith.contract.errors import InputError
 
-from . import adjusting, images, migration, photos, pixels, sets, wiring
+from . import adjusting, images, masks, migration, photos, pixels, sets, wiring
 
 # For each image that a save has packed, by `session_uid`: the checksums that it had, and its file.
 _packed: dict[int, tuple[set[str], bytes]] = {}
@@ -60,6 +60,8 @@ def _forget_file(*_: object) -> None:
 
 def _images_in_use() -> Iterator[bpy.types.Image]:
     for layer in migration.all_settings():
+        chosen = (getattr(layer, name) for name in masks.SETTINGS)
+        yield from (image for image in chosen if image and not image.library)
         if sets.active(layer):
             found = [i for variant in layer.variants for i in sets.all_images(variant)]
             found += wiring.all_images(layer)

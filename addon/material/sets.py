@@ -42,7 +42,7 @@ def images_of(stored: Any, parts: tuple[str, ...] = ALL_MAPS) -> Images:
 
 def all_images(variant: Any) -> list[bpy.types.Image]:
     found = [image for name in SETS for image in images_of(getattr(variant, name), PARTS).values()]
-    return [*found, variant.photo] if variant.photo else found
+    return [*found, *filter(None, (variant.photo, variant.guide))]
 
 
 def held(layer: Layer, role: str) -> set[bpy.types.Image]:

@@ -30,9 +30,11 @@ class Source:
     signature: str
 
     @classmethod
-    def of(cls, layer: Layer) -> "Source":
+    def of(cls, layer: Layer, *, full_size: bool = False) -> "Source":
+        """A bake stands for its draft, unless it is wanted at `full_size`."""
         adjusting.refit(layer)
-        found, variant = shown.source_of(layer), sets.active(layer)
+        found = shown.maps_of(layer) if full_size else shown.source_of(layer)
+        variant = sets.active(layer)
         uids = {role: image.session_uid for role, image in found.images.items()}
         signature = images.signature(found.images)
         return cls(found.read(), variant.name, variant.location, uids, signature)
@@ -96,6 +98,7 @@ class Source:
         found |= images.pack(sets.name_for(self.maps.record), gone | {"thumbnail": thumbnail})
         sets.assign(variant.draft, found, self.maps.record)
         if origin := sets.by_key(layer, self.variant):
-            variant.photo, variant.title = origin.photo, origin.title
+            for name in ("photo", "title", "guide", "subject", "unit_share"):
+                setattr(variant, name, getattr(origin, name))
             sets.share(variant.parent, origin.parent)
         return variant

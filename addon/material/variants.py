@@ -1,5 +1,6 @@
 """A material's variants: each a draft, perhaps its bake, and the pixels that it started from."""
 
+import math
 import secrets
 from typing import Any
 
@@ -8,9 +9,10 @@ from matsmith.contract.recipe import Role
 from matsmith.contract.record import ALL_MAPS
 from matsmith.contract.request import MapFiles
 
-from . import adjusting, displacing, extras, images, mapping, sets, sparing, upgrading, wiring
+from . import adjusting, displacing, extras, images, mapping, masks, sets, sparing, upgrading, wiring
 from .tree import Layer, Tree, find, layers_of
 
+DRAFT_SIDE = 1024  # No model drafts any larger.
 HISTORY = 16  # Of variants that are not starred, baked, edited or active.
 
 
@@ -22,6 +24,35 @@ def describe(variant: Any) -> str:
     if variant.bake.record:
         facts.append(f"baked at {sets.record_of(variant.bake).width}")
     return f"{recipe.prompt or 'No prompt'}\n{', '.join(facts)}"
+
+
+def size_mark(variant: Any) -> str:
+    """Such as 4K, for one that is baked or was made from a bake. A mere draft has none."""
+    record = sets.record_of(variant.bake if variant.bake.record else variant.draft)
+    side = max(record.width, record.height)
+    if not variant.bake.record and side <= DRAFT_SIDE:
+        return ""
+    return f"{side} px" if side % 1024 else f"{side // 1024}K"
+
+
+def subject_of(variant: Any) -> str:
+    """What the whole tile is. The recipe of a redrawn one tells only of the region."""
+    recipe = sets.record_of(variant.draft).recipe
+    return str(variant.subject or (recipe.prompt if recipe else ""))
+
+
+def is_matched(variant: Any) -> bool:
+    recipe = sets.record_of(variant.draft).recipe
+    return bool(recipe and recipe.operation == "match")
+
+
+def is_colour_hidden(layer: Layer) -> bool:
+    """A tint covers what a new prompt has made of another variant."""
+    variant = sets.active(layer)
+    if not (variant and variant.parent.record and layer.use_colour):
+        return False
+    new, old = (sets.record_of(each).recipe for each in (variant.draft, variant.parent))
+    return bool(new and new.prompt != (old.prompt if old else ""))
 
 
 def new(layer: Layer, location: str = "") -> Any:
@@ -56,13 +87,22 @@ def keep_parent(variant: Any, parent: MapFiles, signature: str) -> None:
         variant.parent.source = signature
 
 
+def keep_guide(variant: Any, data: bytes) -> None:
+    """Its mask or its sketch. Variants that were made with the same one share it."""
+    others = (other.guide for each in layers_of(variant.id_data) for other in each.variants)
+    wanted = images.checksum(data)
+    twins = (each for each in others if each and images.signature({"": each}) == wanted)
+    variant.guide = next(twins, None) or masks.pack(".Guide", data)
+
+
 def restore_parent(layer: Layer, variant: Any) -> Any:
     """The variant that this one was made from, brought back if it is gone or has changed."""
     wanted = (variant.parent.source, images.signature(sets.images_of(variant.parent)))
     for other in layer.variants:
-        if images.signature(sets.images_of(other.draft)) in wanted:
-            other.shows_bake = False
-            return other
+        for stored in filter(sets.is_whole, (other.draft, other.bake)):
+            if images.signature(sets.images_of(stored)) in wanted:
+                other.shows_bake = stored == other.bake
+                return other
     return add(layer, sets.files_of(variant.parent))
 
 
@@ -90,6 +130,14 @@ def pick(layer: Layer, variant: Any) -> None:
     adjusting.fit(tree)
     extras.link_emission(material)
     sparing.fit(material)
+    fit_tile_size(layer)
+
+
+def fit_tile_size(layer: Layer, *, overrule: bool = False) -> None:
+    """A pattern's units keep their real length, until the artist sets the tile size."""
+    follows = overrule or math.isclose(layer.tile_size, layer.fitted_tile_size, rel_tol=1e-5)
+    if follows and layer.unit_length and (share := sets.active(layer).unit_share):
+        layer.tile_size = layer.fitted_tile_size = layer.unit_length / share
 
 
 def discard(layer: Layer, keys: list[str]) -> None:

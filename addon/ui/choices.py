@@ -1,6 +1,6 @@
 """The settings that decide a draft, as plain values, and the models that they name."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from ..material.tree import Layer, active_layer
 CUSTOM_MODEL, AUTOMATIC = "custom", "auto"
 MAX_COUNT = 8
 MODEL = ("model", "model_alias")
-ALL = ("prompt", "negative", *MODEL, "quality", "seed", "strength", "photo_mode")
+ALL = ("prompt", "negative", *MODEL, "quality", "seed", "strength", "photo_mode", "photo_strength")
 
 
 def settings_of(context: bpy.types.Context) -> Any:
@@ -32,6 +32,18 @@ def of(settings: Any, names: Iterable[str] = ALL) -> dict[str, Any]:
 def assign(settings: Any, values: dict[str, Any]) -> None:
     for name, value in values.items():
         setattr(settings, name, value)
+
+
+def keep(settings: Any, names: Iterable[str]) -> Callable[[Any], None]:
+    """Returns what gives them to another layer, even after undo has replaced the images."""
+    values = of(settings, names)
+    uids = {n: v.session_uid for n, v in values.items() if isinstance(v, bpy.types.Image)}
+
+    def restore(layer: Any) -> None:
+        found = {image.session_uid: image for image in bpy.data.images}
+        assign(layer, values | {name: found.get(uid) for name, uid in uids.items()})
+
+    return restore
 
 
 def for_model(location: str) -> dict[str, str]:

@@ -17,64 +17,97 @@ from matsmith.contract.request import MapFiles, Request
 from ..jobs import drafts
 from ..jobs.baking import BakeOptions
 from ..jobs.queue import Job, queue
-from ..material import photos, sets, variants, watching
+from ..material import masks, photos, sets, variants, watching
 from ..material.sources import Source
 from ..material.target import Target, is_linked
 from ..material.tree import Layer, layers_of
-from . import choices
+from . import choices, guides, naming
+from .guides import Guide
 
 
 def generate(target: Target, settings: Any, given: dict[str, Any]) -> Job:
     """What the Generate button asks for, from the panel and the values given over it."""
-    source = given.get("image", settings.photo)
-    photo = photos.read(source) if source else None
-    matching = photo and given.get("photo_mode", settings.photo_mode) == "match"
-    return draft(target, settings, given, "match" if matching else Recipe.operation, photo=photo)
+    guide = guides.for_generate(settings, given)
+    if not guide.needs_model:  # Its variants would all be alike, and the strength is the photo's.
+        given = {"variants": 1} | given | {"photo_strength": guide.parameters["strength"]}
+        given.pop("strength", None)
+    return draft(target, settings, given, guide)
+
+
+def vary(target: Target, layer: Layer, given: dict[str, Any]) -> Job:
+    parent, variant = Source.of(layer), sets.active(layer)
+    photo = {Role.PHOTO: photos.read(variant.photo)} if variant.photo else {}
+    strength, prompt = guides.strength(layer.strength, given), variants.subject_of(variant)
+    guide = Guide("vary", strength, photo, parent, prompt, unit_share=variant.unit_share)
+    return draft(target, layer, given, guide)
+
+
+def restyle(target: Target, layer: Layer, given: dict[str, Any]) -> Job:
+    strength, parent = guides.strength(layer.strength, given), Source.of(layer)
+    guide = Guide("restyle", strength, parent=parent, unit_share=sets.active(layer).unit_share)
+    return draft(target, layer, given, guide)
+
+
+def redraw(target: Target, layer: Layer, given: dict[str, Any]) -> Job:
+    """Of the maps as they are shown, so that the rest of a bake stays as it is."""
+    if not (mask := given.get("mask", layer.redraw_mask)):
+        raise InputError("Paint the region first, or choose an image as its mask.")
+    variant, given = sets.active(layer), dict(given)
+    subject, share = variants.subject_of(variant), variant.unit_share
+    prompt = given.pop("prompt", layer.redraw_prompt).strip() or subject
+    own = {"strength": round(given.pop("strength"), 4)} if "strength" in given else {}
+    pictures, parent = {Role.MASK: masks.read(mask)}, Source.of(layer, full_size=True)
+    return draft(
+        target, layer, given, Guide("redraw", own, pictures, parent, prompt, subject, share)
+    )
 
 
 def draft(
     target: Target,
     settings: Any,
     given: dict[str, Any],
-    operation: str,
-    *,
-    photo: bytes | None = None,
-    parent: Source | None = None,
-    prompt: str | None = None,
+    guide: Guide,
     new_layer: dict[str, Any] | None = None,
 ) -> Job:
-    """A `prompt` here is the operation's own, and is not put in the panel."""
-    before = choices.of(settings, (*choices.ALL, "count"))
+    before = choices.of(settings, (*choices.ALL, "count", "unit_length"))
     wanted = before | {name: value for name, value in given.items() if name in before}
     count = given.get("variants", settings.count)
     check_number("variant count", count, 1, choices.MAX_COUNT)
-    location, last = choices.location_of(wanted), json.loads(settings.last_request or "{}")
+    # Any engine serves what needs no model, and the starter's is no download.
+    location = choices.location_of(wanted) if guide.needs_model else STARTER_MODEL
+    parent, photo = guide.parent, guide.pictures.get(Role.PHOTO)
+    last = json.loads(settings.last_request or "{}")
 
     def summary(photo: bytes | None) -> dict[str, Any]:
-        plain = {name: wanted[name] for name in choices.ALL if name not in choices.MODEL}
-        image = photo and image_hash(photo)
-        return plain | {"model": choices.alias_of(wanted), "operation": operation, "image": image}
+        """All that decides the result, and nothing else."""
+        drawn = [image_hash(data) for role, data in guide.pictures.items() if role != Role.PHOTO]
+        return {name: wanted[name] for name in ("prompt", "negative", "quality", "seed")} | {
+            "model": choices.alias_of(wanted),
+            "operation": guide.operation,
+            "image": photo and image_hash(photo),
+            "parameters": guide.parameters or None,
+            "pictures": drawn or None,
+        }
 
     # Asking again for the same, or for something made from a variant, should give something new.
-    repeated = last == summary(photo) or (parent and last.get("seed") == wanted["seed"])
-    if repeated and "seed" not in given:
+    repeated = all(last.get(name) == value for name, value in summary(photo).items())
+    if (repeated or (parent and last.get("seed") == wanted["seed"])) and "seed" not in given:
         wanted["seed"] = settings.next_seed
-    inputs: dict[Role, MapFiles | bytes] = {Role.PHOTO: photo} if photo else {}
+    inputs: dict[Role, MapFiles | bytes] = {**guide.pictures}
     inputs |= {Role.PARENT: parent.maps} if parent else {}
     # The panel hides it where it has no effect, but a script should hear of that.
     negative = wanted if SAMPLERS[wanted["quality"]].guided else given
     recipe = Recipe(
-        wanted["prompt"] if prompt is None else prompt,
+        wanted["prompt"] if guide.prompt is None else guide.prompt,
         wanted["seed"],
         wanted["quality"],
         negative=negative.get("negative", ""),
-        operation=operation,
-        parameters={}
-        if operation == Recipe.operation
-        else {"strength": round(wanted["strength"], 4)},
+        operation=guide.operation,
+        parameters=guide.parameters,
         inputs=dict.fromkeys(inputs),
         model=Model.at(location),
     )
+    restore_guide = choices.keep(settings, guide.settings)
     from_panel = photo and not parent and "image" not in given
     panel_photo = settings.photo.session_uid if from_panel else None
     is_file = panel_photo and photos.is_plain_file(settings.photo)
@@ -84,6 +117,11 @@ def draft(
         choices.assign(
             mine, {n: v for n, v in wanted.items() if is_new or getattr(mine, n) == before[n]}
         )
+        if is_new:
+            restore_guide(mine)
+        variant.subject, variant.unit_share = guide.subject, guide.unit_share
+        if variant.name == mine.active:
+            variants.fit_tile_size(mine, overrule=not parent)
         if is_new and panel_photo:
             mine.photo = next((i for i in bpy.data.images if i.session_uid == panel_photo), None)
         if is_file:  # Its path and its metadata would travel with the material.
@@ -103,6 +141,7 @@ def fill(objects: list[bpy.types.Object], panel: Any, given: dict[str, Any]) -> 
 
     def ask(layer: Layer) -> Job:
         values = inherited_model(layer, panel) | given | {"variants": 1}
+        values["prompt"] = fill_prompt(layer.id_data)
         return generate(Target.of(layer), layer, values)
 
     return for_each([material.matsmith for material in unfilled(objects)], ask)
@@ -133,9 +172,19 @@ def unfilled(objects: list[bpy.types.Object]) -> list[bpy.types.Material]:
         recipes = (sets.record_of(variant.draft).recipe for variant in settings.variants)
         made = any(recipe and recipe.prompt == settings.prompt for recipe in recipes)
         busy = queue.job_for(Target(material.session_uid), JobKind.GENERATE)
-        return bool(settings.prompt.strip() or settings.photo) and not (made or busy)
+        return bool(fill_prompt(material).strip() or settings.photo) and not (made or busy)
 
     return list(filter(lacks_draft, _worn(objects)))
+
+
+def fill_prompt(material: bpy.types.Material) -> str:
+    """Its name stands in for a prompt, unless it has maps or nodes that a draft would displace."""
+    settings = material.matsmith
+    links = material.node_tree.links if material.node_tree else ()
+    is_plain = all(link.from_node.type == "BSDF_PRINCIPLED" for link in links)
+    if settings.prompt.strip() or settings.photo or settings.variants or not is_plain:
+        return str(settings.prompt)
+    return naming.prompt_from(material.name)
 
 
 def bake_options(layer: Layer, given: dict[str, Any], panel: Any = None) -> BakeOptions:
@@ -183,12 +232,8 @@ def recall(layer: Layer, variant: Any) -> None:
     """Set the panel to make this variant again. One made from another puts that one back on."""
     if (recipe := sets.record_of(variant.draft).recipe) is None:
         raise InputError("These maps came without a recipe.")
-    values = {name: getattr(recipe, name) for name in ("prompt", "negative", "quality", "seed")}
-    values |= choices.for_maker(variant) | {"photo": variant.photo, "last_request": ""}
-    if (strength := recipe.parameters.get("strength")) is not None:
-        values["strength"] = strength
-    # Only a matched photo is, like a parent, something for Strength to move away from.
-    matched = strength is not None and Role.PARENT not in recipe.inputs
-    choices.assign(layer, values | {"photo_mode": "match" if matched else "inspired"})
+    values = {name: getattr(recipe, name) for name in ("negative", "quality", "seed")}
+    values |= {} if variants.is_matched(variant) else choices.for_maker(variant)
+    choices.assign(layer, values | guides.recalled(recipe, variant) | {"last_request": ""})
     if sets.is_whole(variant.parent):
         variants.pick(layer, variants.restore_parent(layer, variant))

@@ -24,6 +24,11 @@ def width_of(context: bpy.types.Context) -> float:
     return float(context.region.width / context.preferences.system.ui_scale)
 
 
+def room(context: bpy.types.Context) -> float:
+    """The width inside a panel. A sidebar's tabs take some."""
+    return width_of(context) - (45 if context.region.type == "UI" else 36)
+
+
 def paragraph(layout: UILayout, context: bpy.types.Context | None, text: str, icon: str) -> None:
     """Without a context, it is as wide as a dialog."""
     length = int((width_of(context) - 80) / PIXELS_PER_CHARACTER) if context else DIALOG_CHARACTERS
@@ -38,14 +43,16 @@ def progress_bar(row: UILayout, job: Job) -> None:
     row.operator("matsmith.cancel", text="", icon="X").job = job.number
 
 
-def job_button(layout: UILayout, target: Target, kind: JobKind, icon: str) -> UILayout | None:
+def job_button(
+    layout: UILayout, target: Target, kind: JobKind, icon: str, **label: str
+) -> UILayout | None:
     """While its job runs, the button becomes the progress bar. Otherwise returns its row."""
     row = layout.row(align=True)
     row.scale_y = 1.5
     if job := queue.job_for(target, kind):
         progress_bar(row, job)
         return None
-    row.operator(f"matsmith.{kind}", icon=icon)
+    row.operator(f"matsmith.{kind}", icon=icon, **label)
     return row
 
 

@@ -1,6 +1,6 @@
 """The buttons. From a button a job is queued; from a script it is waited for."""
 
-from . import baking, editing, exporting, importing, installation, layering, making
+from . import baking, editing, exporting, importing, installation, layering, making, painting
 
 CLASSES = (
     *making.CLASSES,
@@ -8,6 +8,7 @@ CLASSES = (
     *editing.CLASSES,
     *exporting.CLASSES,
     *importing.CLASSES,
+    *painting.CLASSES,
     *layering.CLASSES,
     *installation.CLASSES,
 )

@@ -7,13 +7,14 @@ from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 
 from matsmith.contract.errors import InputError
 from matsmith.contract.messages import JobKind
+from matsmith.contract.patterns import PATTERNS, nearest_counts
 
 from ...jobs.queue import queue
 from ...material import adjusting, displacing, mapping, sets, variants
 from ...material.copying import copy_for
 from ...material.target import Target
 from ...material.tree import Layer, Tree, layers_of
-from .. import requests
+from .. import gallery, requests
 from ..choices import settings_of
 from .base import ONCE, Button, no_variant
 
@@ -50,6 +51,35 @@ class Pick(OnVariant, bpy.types.Operator):
         variants.pick(*self.chosen(context))
 
 
+class Step(Edit, bpy.types.Operator):
+    """Put the next or the previous variant on the material"""
+
+    bl_idname = "matsmith.step"
+    bl_label = "Step Through Variants"
+
+    by: IntProperty(description="How many places on, or back", default=1, options=ONCE)
+
+    def run(self, context: bpy.types.Context) -> None:
+        layer = settings_of(context)
+        number = (layer.variants.find(layer.active) + self.by) % len(layer.variants)
+        variants.pick(layer, layer.variants[number])
+
+
+class Page(Button, bpy.types.Operator):
+    """Show the earlier or the later variants"""
+
+    bl_idname = "matsmith.page"
+    bl_label = "Page Through Variants"
+    bl_options = {"INTERNAL"}
+    changes_material = False
+
+    cards: IntProperty(description="How many to move on by", options=ONCE)
+
+    def run(self, context: bpy.types.Context) -> None:
+        gallery.scroll_of(context, settings_of(context)).card += self.cards
+        context.area.tag_redraw()
+
+
 class Star(OnVariant, bpy.types.Operator):
     """Keep this variant. The oldest unstarred ones make room for new ones"""
 
@@ -62,7 +92,7 @@ class Star(OnVariant, bpy.types.Operator):
 
 
 class Discard(OnVariant, bpy.types.Operator):
-    """Remove this variant and its bake from the file"""
+    """Remove the variant in use, and its bake, from the file"""
 
     bl_idname = "matsmith.discard"
     bl_label = "Discard Variant"
@@ -76,7 +106,7 @@ class Discard(OnVariant, bpy.types.Operator):
 
 
 class Recall(OnVariant, bpy.types.Operator):
-    """Set the panel to this variant's recipe. If it was made from another, go back to that one"""
+    """Set the panel to the recipe of the variant in use. If it came from another, go back to it"""
 
     bl_idname = "matsmith.recall"
     bl_label = "Recall Recipe"
@@ -157,6 +187,21 @@ class FitDepth(Edit, bpy.types.Operator):
         adjusting.fit_depth(Tree(base), record, overrule=True)
 
 
+class FitCounts(Edit, bpy.types.Operator):
+    """Take the nearest rows and columns with which this pattern tiles"""
+
+    bl_idname = "matsmith.fit_counts"
+    bl_label = "Fit Counts"
+
+    @classmethod
+    def obstacle(cls, context: bpy.types.Context) -> str | None:
+        return None if settings_of(context).pattern in PATTERNS else "A sketch has no counts"
+
+    def run(self, context: bpy.types.Context) -> None:
+        layer = settings_of(context)
+        layer.rows, layer.columns = nearest_counts(layer.pattern, layer.rows, layer.columns)
+
+
 class Measure(Edit, bpy.types.Operator):
     """Measure the material's objects now. That also happens by itself whenever one changes"""
 
@@ -167,4 +212,17 @@ class Measure(Edit, bpy.types.Operator):
         mapping.measure(context.object.active_material)
 
 
-CLASSES = (Pick, Star, Discard, Recall, Show, Copy, Displace, FitDepth, Measure)
+CLASSES = (
+    Pick,
+    Step,
+    Page,
+    Star,
+    Discard,
+    Recall,
+    Show,
+    Copy,
+    Displace,
+    FitDepth,
+    FitCounts,
+    Measure,
+)

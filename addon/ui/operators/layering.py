@@ -7,13 +7,13 @@ from bpy.props import EnumProperty, FloatProperty, StringProperty
 
 from matsmith.contract.errors import InputError
 from matsmith.contract.limits import check_number
-from matsmith.contract.recipe import Recipe
 
 from ...jobs.queue import Job
 from ...material import stack
 from ...material.target import Target
 from ...material.tree import Layer
 from .. import choices, requests
+from ..guides import Guide
 from ..settings.layer import MASKS
 from .base import ONCE, busy, no_variant
 from .editing import Edit, OnVariant
@@ -66,7 +66,7 @@ class AddLayer(Drafting, Covering, bpy.types.Operator):
             self.covering(bpy.context),
         )
         values["is_active"] = self.clicked  # A script goes on with the layer that it had.
-        return requests.draft(target, settings, given, Recipe.operation, new_layer=values)
+        return requests.draft(target, settings, given, Guide(), values)
 
 
 class LayerFromVariant(Edit, Covering, bpy.types.Operator):

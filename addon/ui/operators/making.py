@@ -9,10 +9,8 @@ from matsmith.contract.errors import InputError
 from matsmith.contract.messages import JobKind
 
 from ...jobs.queue import Job, queue
-from ...material import photos, sets
-from ...material.sources import Source
 from ...material.target import Target, refusal
-from .. import choices, requests
+from .. import choices, guides, requests
 from ..settings.layer import QUALITIES
 from ..settings.photo import PHOTO_MODES
 from .base import ONCE, Button, Working, busy, no_variant
@@ -56,10 +54,22 @@ class Generate(Drafting, bpy.types.Operator):
     prompt: StringProperty(description="Default: the panel's", options=ONCE)
     image: StringProperty(description="A photo's path, or an image's name", options=ONCE)
     photo_mode: EnumProperty(items=PHOTO_MODES, options=ONCE)
+    pattern: StringProperty(description="Its name, or a sketch's name or path", options=ONCE)
+    rows: IntProperty(description="Units down one tile", options=ONCE)
+    columns: IntProperty(description="Units across one tile", options=ONCE)
+    joint: FloatProperty(description="As a share of a unit's shorter side", options=ONCE)
+    unit_length: FloatProperty(description="In scene units. Sets the tile size", options=ONCE)
+    mix: StringProperty(description="A second prompt", options=ONCE)
+    amount: FloatProperty(description="Of the second prompt, from 0 to 1", options=ONCE)
+    mask: StringProperty(description="An image's name or path: white is the mix", options=ONCE)
 
     @classmethod
     def obstacle(cls, context: bpy.types.Context) -> str | None:
         return refusal(context.object) or busy(context)
+
+    def models(self, context: bpy.types.Context) -> list[str]:
+        is_matched = guides.matches_photo(choices.settings_of(context), self.given())
+        return [] if is_matched else super().models(context)
 
     def ask(self, target: Target, settings: Any, given: dict[str, Any]) -> Job:
         return requests.generate(target, settings, given)
@@ -72,12 +82,7 @@ class Vary(Drafting, bpy.types.Operator):
     bl_label = "More Like This"
 
     def ask(self, target: Target, settings: Any, given: dict[str, Any]) -> Job:
-        parent, photo = Source.of(settings), sets.active(settings).photo
-        made = parent.maps.record.recipe
-        data, prompt = photo and photos.read(photo), made.prompt if made else ""
-        return requests.draft(
-            target, settings, given, "vary", photo=data, parent=parent, prompt=prompt
-        )
+        return requests.vary(target, settings, given)
 
 
 class Restyle(Drafting, bpy.types.Operator):
@@ -89,12 +94,24 @@ class Restyle(Drafting, bpy.types.Operator):
     prompt: StringProperty(description="Default: the panel's", options=ONCE)
 
     def ask(self, target: Target, settings: Any, given: dict[str, Any]) -> Job:
-        parent = Source.of(settings)
-        return requests.draft(target, settings, given, "restyle", parent=parent)
+        return requests.restyle(target, settings, given)
+
+
+class Redraw(Drafting, bpy.types.Operator):
+    """Make variants in which the painted region is new, and all else is as it was"""
+
+    bl_idname = "matsmith.redraw"
+    bl_label = "Redraw"
+
+    prompt: StringProperty(description="Default: the Redraw panel's", options=ONCE)
+    mask: StringProperty(description="An image's name or path: white is redrawn", options=ONCE)
+
+    def ask(self, target: Target, settings: Any, given: dict[str, Any]) -> Job:
+        return requests.redraw(target, settings, given)
 
 
 class Fill(Modelled, bpy.types.Operator):
-    """Make a draft for each material of the selected objects whose prompt has none yet"""
+    """Make a draft for each material of the selected objects, from its prompt or else its name"""
 
     bl_idname = "matsmith.fill"
     bl_label = "Fill Selected Objects"
@@ -112,7 +129,9 @@ class Fill(Modelled, bpy.types.Operator):
     def jobs(self, context: bpy.types.Context) -> list[Job]:
         jobs = requests.fill(context.selected_objects, choices.settings_of(context), self.given())
         if not jobs:
-            raise InputError("No material of the selected objects has a prompt without a draft.")
+            raise InputError(
+                "No material of the selected objects has a prompt or a name without a draft."
+            )
         return jobs
 
 
@@ -138,4 +157,4 @@ class Cancel(Button, bpy.types.Operator):
             queue.cancel(job)
 
 
-CLASSES = (Generate, Vary, Restyle, Fill, Cancel)
+CLASSES = (Generate, Vary, Restyle, Redraw, Fill, Cancel)

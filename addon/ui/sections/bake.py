@@ -12,10 +12,10 @@ from matsmith.contract.recipe import Refiner
 from ...jobs import crops
 from ...jobs.baking import long_bake_seconds
 from ...jobs.queue import queue
-from ...material import sets
+from ...material import sets, variants
 from ...material.target import Target
 from ...material.tree import Layer
-from .. import gallery, requests
+from .. import icons, requests
 from ..choices import settings_of
 from ..widgets import job_button, paragraph
 
@@ -35,7 +35,13 @@ def draw(layout: UILayout, context: Context) -> None:
     if seconds and not queue.job_for(target):
         text = f"About {describe_duration(seconds)} on this device. Press Bake to begin."
         paragraph(layout, context, text, "TIME")
-    job_button(layout, target, JobKind.BAKE, "RENDER_STILL")
+    job_button(
+        layout,
+        target,
+        JobKind.BAKE,
+        "RENDER_STILL",
+        text=f"Bake to {int(layer.bake_size) // 1024}K",
+    )
     if sets.is_whole(variant.bake):
         row = layout.row(align=True)
         for name, text in (("draft", "Draft"), ("bake", "Baked")):
@@ -46,7 +52,7 @@ def draw(layout: UILayout, context: Context) -> None:
     if layer.detail:
         layout.separator()
         layout.prop(layer, "refiner")
-        if layer.refiner != Refiner.DIFFUSION:
+        if layer.refiner != Refiner.DIFFUSION and not variants.is_matched(variant):
             _surface(layout, context, layer)
 
 
@@ -58,8 +64,8 @@ def _surface(layout: UILayout, context: Context, layer: Layer) -> None:
     layout.prop(layer, "grain")
     working = queue.job_for(Target.of(layer), JobKind.CROP)
     if crop.pixels and (current or working or queue.client):
-        unit = gallery.UNIT_PIXELS * context.preferences.system.ui_scale
-        icon = gallery.picture_icon("crop", crop.pixels, crop.size)
+        unit = icons.UNIT_PIXELS * context.preferences.system.ui_scale
+        icon = icons.of_bytes("crop", crop.pixels, crop.size)
         layout.template_icon(icon, scale=(max(crop.size) + ICON_MARGIN + 0.5) / unit)
         row = layout.row(align=True)
         row.active = current

@@ -6,9 +6,10 @@ from matsmith.contract.messages import JobKind
 from matsmith.contract.models import DEFAULT_MODEL
 
 from ...jobs.queue import UNASKED, queue
-from ...material import sets, surface
+from ...material import surface, variants
 from ...material.target import Target, is_linked, refusal
-from .. import gallery
+from ...material.tree import Layer
+from .. import gallery, guides
 from ..choices import settings_of
 from ..widgets import diagnosis, draw_notice, draw_set_up, job_button, paragraph
 from . import layers
@@ -26,13 +27,12 @@ def draw(layout: UILayout, context: Context) -> None:
     if material and material.matsmith.layers:
         layers.tabs(layout, material)
     layout.prop(settings, "prompt", text="", placeholder="red brick wall")
-    if row := job_button(layout, target, JobKind.GENERATE, "MATERIAL"):
+    row = job_button(layout, target, JobKind.GENERATE, "MATERIAL")
+    if row and not guides.matches_photo(settings):
         count = row.row(align=True)
         count.ui_units_x = 2.4
         count.prop(settings, "count", text="")
-    if settings.photo:
-        mode = "Matching" if settings.photo_mode == "match" else "Inspired by"
-        layout.label(text=f"{mode} {settings.photo.name}", icon="IMAGE_DATA", translate=False)
+    _guides(layout.column(align=True), settings)
     draw_notice(layout, context, target)
     if settings.model == DEFAULT_MODEL and (found := diagnosis()) and not found.has_gpu:
         paragraph(layout, context, found.text, "TIME")
@@ -45,13 +45,11 @@ def draw(layout: UILayout, context: Context) -> None:
         row.label(text=f"{len(others)} more in the queue", icon="SORTTIME")
         row.operator("matsmith.cancel", text="", icon="X").job = -1
     job = queue.job_for(target, JobKind.GENERATE)
-    gallery.draw(layout, context, job.preview if job else None)
-    if sets.active(settings):
-        column = layout.column(align=True)
-        row = column.row(align=True)
-        row.operator("matsmith.vary")
-        row.operator("matsmith.restyle")
-        column.prop(settings, "strength")
+    gallery.draw(layout, context, settings, job.preview if job else None)
+    if variants.is_colour_hidden(settings):
+        box = layout.box()
+        paragraph(box, context, "Your tint hides this variant's new color.", "INFO")
+        box.prop(settings, "use_colour", text="Tint")
     shared = material and (material.users - material.use_fake_user > 1 or obj.data.users > 1)
     if shared and (count := len(surface.wearers(material))) > 1:
         row = layout.row()
@@ -59,3 +57,15 @@ def draw(layout: UILayout, context: Context) -> None:
         row.operator("matsmith.copy")
     if len(context.selected_objects) > 1 or len(obj.material_slots) > 1:
         layout.operator("matsmith.fill", icon="SNAP_FACE")
+
+
+def _guides(column: UILayout, settings: Layer) -> None:
+    """What Generate follows beside the prompt, as the panels that set it may be closed."""
+    if settings.use_pattern:
+        name = column.enum_item_name(settings, "pattern", settings.pattern)
+        column.prop(settings, "use_pattern", text=name)
+    if settings.use_mix:
+        column.prop(settings, "use_mix", text=f"Mixed with {settings.mix_prompt}", translate=False)
+    if settings.photo:
+        mode = "Matching" if settings.photo_mode == "match" else "Inspired by"
+        column.label(text=f"{mode} {settings.photo.name}", icon="IMAGE_DATA", translate=False)

@@ -40,6 +40,18 @@ def socket(
     return FIXED | {"get": get, "set": put, "default": default}
 
 
+def in_millimetres(name: str) -> dict[str, Any]:
+    """Another property's length. Blender would show a few millimetres as metres."""
+
+    def per_unit() -> float:
+        return float(1000 * bpy.context.scene.unit_settings.scale_length)
+
+    return FIXED | {
+        "get": lambda settings: getattr(settings, name) * per_unit(),
+        "set": lambda settings, length: setattr(settings, name, length / per_unit()),
+    }
+
+
 def aliased(name: str, hide: Callable[[str], str], default: str = "") -> dict[str, Any]:
     """A path that the panel shows, while the file stores only the alias in another property."""
 

@@ -34,6 +34,7 @@ from ...material.tree import Tree
 from .. import choices
 from .adjust import AdjustSettings
 from .fields import FACTOR, FIXED, aliased, editable, socket
+from .guides import GuideSettings
 from .photo import PhotoSettings
 
 # A .blend stores the numbers, so they never change.
@@ -126,6 +127,9 @@ class Variant(bpy.types.PropertyGroup):
     bake: PointerProperty(type=MapSet)
     parent: PointerProperty(type=MapSet)
     photo: PointerProperty(type=bpy.types.Image)
+    guide: PointerProperty(type=bpy.types.Image, description="Its mask or its sketch")
+    subject: StringProperty(description="What the whole tile is, where a region was redrawn")
+    unit_share: FloatProperty(description="The length of its pattern's units, in tiles")
     location: StringProperty(description="Where its model was. A folder is an alias")
     title: StringProperty(description="The name of the set that it was imported from")
     report: StringProperty(description="Which file became which map, a line for each")
@@ -133,7 +137,7 @@ class Variant(bpy.types.PropertyGroup):
     shows_bake: BoolProperty()
 
 
-class Maps(AdjustSettings, PhotoSettings):
+class Maps(AdjustSettings, GuideSettings, PhotoSettings):
     """The base of a material has these, and so has each layer over it."""
 
     variants: CollectionProperty(type=Variant)
@@ -185,7 +189,14 @@ class Maps(AdjustSettings, PhotoSettings):
     )
     strength: FloatProperty(
         name="Strength",
-        description="How far the model may move from the variant or the matched photo",
+        description="How far More Like This and Restyle may move from the variant",
+        default=DEFAULT_STRENGTH,
+        **FACTOR,
+    )
+    photo_strength: FloatProperty(
+        name="Remove Shade",
+        description="How much of the photo's own shading is taken out of the color. "
+        "0.5 is as much as is found, and more suits hard shadows",
         default=DEFAULT_STRENGTH,
         **FACTOR,
     )

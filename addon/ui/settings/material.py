@@ -17,7 +17,7 @@ from bpy.props import (
 from ...material import mapping, sets, stack, variants
 from ...material.tree import find, layers_of
 from .export import ExportSettings
-from .fields import FACTOR, FIXED, editable, socket, wired
+from .fields import FACTOR, FIXED, editable, in_millimetres, socket, wired
 from .layer import MASKS, Maps, MapSet, Overlay, Variant
 
 # A .blend stores the numbers, so they never change.
@@ -64,11 +64,6 @@ def _hide_repeat(settings: Any, _: object) -> None:
 def _set_wetness(settings: Any, amount: float) -> None:
     if editable(settings):
         stack.set_wetness(settings.id_data, amount)
-
-
-def _millimetres() -> float:
-    """In one scene unit."""
-    return float(1000 * bpy.context.scene.unit_settings.scale_length)
 
 
 class Settings(Maps, ExportSettings, bpy.types.PropertyGroup):
@@ -126,9 +121,7 @@ class Settings(Maps, ExportSettings, bpy.types.PropertyGroup):
         min=0,
         step=50,
         precision=1,
-        get=lambda settings: settings.depth * _millimetres(),
-        set=lambda settings, depth: setattr(settings, "depth", depth / _millimetres()),
-        **FIXED,
+        **in_millimetres("depth"),
     )
     face_budget: IntProperty(
         name="Face Budget",
