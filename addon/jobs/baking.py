@@ -62,7 +62,7 @@ def bake(layer: Layer, options: BakeOptions, *, ask_if_slow: bool) -> Job:
 
 
 def message_for(
-    kind: JobKind, maps: MapFiles, options: BakeOptions, pictures: Inputs = {}, **more: object
+    kind: JobKind, maps: MapFiles, options: BakeOptions, pictures: Inputs, **more: object
 ) -> Message:
     check_number("size", options.size, limits.MIN_SIDE, limits.MAX_SIDE)
     start, names = (

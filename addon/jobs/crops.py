@@ -57,7 +57,7 @@ def make(layer: Layer, options: baking.BakeOptions) -> Job:
             crop.surfaces, crop.made = tuple(reply.body["surfaces"]), key
 
     maps = shown.source_of(layer).read()
-    message = baking.message_for(JobKind.CROP, maps, options, side=SIDE)
+    message = baking.message_for(JobKind.CROP, maps, options, {}, side=SIDE)
     return submit(Job(message, Target.of(layer), apply_result))
 
 

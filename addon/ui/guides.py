@@ -43,9 +43,8 @@ class Guide:
 
 def for_generate(settings: Any, given: dict[str, Any]) -> Guide:
     """A value that is given goes before the panel's, and an empty one turns the panel's off."""
-    pattern = given.get(
-        "pattern", settings.pattern * (settings.use_pattern and not given.get("mix"))
-    )
+    follows_panel = settings.use_pattern and not given.get("mix")
+    pattern = given.get("pattern", settings.pattern if follows_panel else "")
     is_mixed = given.get("mix", settings.use_mix and not pattern)
     source = given.get("image", settings.photo)
     is_matched = matches_photo(settings, given)

@@ -69,7 +69,8 @@ def draft(
     guide: Guide,
     new_layer: dict[str, Any] | None = None,
 ) -> Job:
-    before = choices.of(settings, (*choices.ALL, "count", "unit_length"))
+    has_units = guide.unit_share and not guide.parent  # Setting their length fits the tile size.
+    before = choices.of(settings, (*choices.ALL, "count", *(["unit_length"] if has_units else [])))
     wanted = before | {name: value for name, value in given.items() if name in before}
     count = given.get("variants", settings.count)
     check_number("variant count", count, 1, choices.MAX_COUNT)
@@ -113,15 +114,13 @@ def draft(
     is_file = panel_photo and photos.is_plain_file(settings.photo)
 
     def on_arrival(mine: Layer, variant: Any, is_new: bool) -> None:
+        variant.subject, variant.unit_share = guide.subject, guide.unit_share
         # A setting that the artist has changed meanwhile is not taken from them.
         choices.assign(
             mine, {n: v for n, v in wanted.items() if is_new or getattr(mine, n) == before[n]}
         )
         if is_new:
             restore_guide(mine)
-        variant.subject, variant.unit_share = guide.subject, guide.unit_share
-        if variant.name == mine.active:
-            variants.fit_tile_size(mine, overrule=not parent)
         if is_new and panel_photo:
             mine.photo = next((i for i in bpy.data.images if i.session_uid == panel_photo), None)
         if is_file:  # Its path and its metadata would travel with the material.

@@ -39,7 +39,11 @@ def test_a_day(addon, plane, tmp_path):
             bpy.ops.mesh.primitive_cube_add(location=(3 * number, 0, 0))
         bpy.context.object.data.materials.append(bpy.data.materials.new(prompt))
         bpy.data.materials[prompt].matsmith.prompt = prompt
-    bpy.context.object.data.materials.append(bpy.data.materials.new("By hand"))
+    bpy.context.object.data.materials.append(by_hand := bpy.data.materials.new("By hand"))
+    by_hand.use_nodes = True
+    tree = by_hand.node_tree
+    noise = tree.nodes.new("ShaderNodeTexNoise")
+    tree.links.new(noise.outputs["Color"], tree.nodes["Principled BSDF"].inputs["Base Color"])
     bpy.ops.object.select_all(action="SELECT")
     ops.fill(model="starter")
     with pytest.raises(RuntimeError, match="without a draft"):
