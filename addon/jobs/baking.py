@@ -12,7 +12,7 @@ from matsmith.contract.models import Model
 from matsmith.contract.recipe import Role, Size, refining
 from matsmith.contract.request import Inputs, MapFiles, Request, Result
 
-from ..material import images, sets, sources, variants
+from ..material import images, sets, shown, sources, variants
 from ..material.target import Target
 from ..material.tree import Layer
 from . import installation
@@ -76,6 +76,14 @@ def message_for(
     return request.to_message(
         kind, start_size=start, **installation.access(options.location), **more
     )
+
+
+def is_large_enough(layer: Layer, size: int) -> bool:
+    """As an imported set may be, so that a bake has nothing to add."""
+    found = shown.source_of(layer)
+    record = sets.record_of(found.stored)
+    was_baked = record.recipe and Role.DRAFT in record.recipe.inputs
+    return max(record.width, record.height) >= size and not (was_baked or found.edited)
 
 
 def long_bake_seconds(options: BakeOptions) -> float | None:

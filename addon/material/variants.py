@@ -9,10 +9,21 @@ from matsmith.contract.recipe import Role
 from matsmith.contract.record import ALL_MAPS
 from matsmith.contract.request import MapFiles
 
-from . import adjusting, displacing, extras, images, mapping, masks, sets, sparing, upgrading, wiring
+from . import (
+    adjusting,
+    displacing,
+    extras,
+    images,
+    mapping,
+    masks,
+    sets,
+    sparing,
+    upgrading,
+    wiring,
+)
 from .tree import Layer, Tree, find, layers_of
 
-DRAFT_SIDE = 1024  # No model drafts any larger.
+BAKED_SIDE = 1024  # The smallest bake that the panel offers.
 HISTORY = 16  # Of variants that are not starred, baked, edited or active.
 
 
@@ -27,10 +38,10 @@ def describe(variant: Any) -> str:
 
 
 def size_mark(variant: Any) -> str:
-    """Such as 4K, for one that is baked or was made from a bake. A mere draft has none."""
+    """Such as 4K, for one that is baked or is as large as a bake. A mere draft has none."""
     record = sets.record_of(variant.bake if variant.bake.record else variant.draft)
     side = max(record.width, record.height)
-    if not variant.bake.record and side <= DRAFT_SIDE:
+    if not variant.bake.record and side < BAKED_SIDE:
         return ""
     return f"{side} px" if side % 1024 else f"{side // 1024}K"
 
@@ -49,7 +60,7 @@ def is_matched(variant: Any) -> bool:
 def is_colour_hidden(layer: Layer) -> bool:
     """A tint covers what a new prompt has made of another variant."""
     variant = sets.active(layer)
-    if not (variant and variant.parent.record and layer.use_colour):
+    if not (variant and variant.parent.record and (layer.use_colour or layer.use_face_colour)):
         return False
     new, old = (sets.record_of(each).recipe for each in (variant.draft, variant.parent))
     return bool(new and new.prompt != (old.prompt if old else ""))

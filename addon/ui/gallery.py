@@ -79,6 +79,7 @@ def draw(layout: UILayout, context: Context, layer: Layer, preview: str | None) 
     grid, scale = layout.column(), side / icons.UNIT_PIXELS
     for row in rows:
         cards = grid.grid_flow(row_major=True, columns=columns, even_columns=True)
+        grid.separator(factor=0.4)
         for number in range(row * columns, (row + 1) * columns):
             card = cards.column()
             if number < len(layer.variants):
@@ -89,7 +90,9 @@ def draw(layout: UILayout, context: Context, layer: Layer, preview: str | None) 
             else:
                 card.label()
     if layer.variants:
-        _tools(layout.row(), options, range(rows.start * columns, rows.stop * columns), count)
+        _tools(
+            layout.row(), layer, options, range(rows.start * columns, rows.stop * columns), count
+        )
 
 
 def _card(card: UILayout, layer: Layer, variant: Any, view: str, scale: float) -> None:
@@ -110,21 +113,23 @@ def _card(card: UILayout, layer: Layer, variant: Any, view: str, scale: float) -
     caption.operator("matsmith.star", text="", icon=star, emboss=False).variant = variant.name
 
 
-def _tools(row: UILayout, options: Gallery, page: range, count: int) -> None:
+def _tools(row: UILayout, layer: Layer, options: Gallery, page: range, count: int) -> None:
     row.row(align=True).prop(options, "view", expand=True, icon_only=True)
     pager = row.row(align=True)
-    if page.start == 0 and count <= page.stop:
-        pager.label()
-    else:
+    pager.scale_x = 1.6
+    if page.start or page.stop < count:
         for way, icon, possible in (
             (-1, "TRIA_UP", page.start),
             (1, "TRIA_DOWN", page.stop < count),
         ):
             button = pager.row(align=True)
             button.enabled = bool(possible)
-            button.operator("matsmith.page", text=" ", icon=icon).cards = way * len(page)
+            button.operator("matsmith.page", text="", icon=icon).cards = way * len(page)
     tools = row.row(align=True)
-    tools.operator("matsmith.recall", text="", icon="RECOVER_LAST")
+    tools.alignment = "RIGHT"
+    recall, variant = tools.row(align=True), sets.active(layer)
+    recall.enabled = bool(variant and sets.record_of(variant.draft).recipe)
+    recall.operator("matsmith.recall", text="", icon="RECOVER_LAST")
     tools.operator("matsmith.discard", text="", icon="TRASH")
     tools.menu(Menu.bl_idname, text="", icon="DOWNARROW_HLT")
 
@@ -132,7 +137,7 @@ def _tools(row: UILayout, options: Gallery, page: range, count: int) -> None:
 class Menu(bpy.types.Menu):
     bl_idname = "MATSMITH_MT_gallery"
     bl_label = "Variants"
-    bl_description = "More for the variants, and other ways to get one"
+    bl_description = "Step through the variants, and choose the size of their pictures"
 
     def draw(self, context: Context) -> None:
         layout = self.layout

@@ -18,6 +18,7 @@ from .sections import (
     bake,
     displacement,
     export,
+    importing,
     layers,
     main,
     mapping,
@@ -44,6 +45,7 @@ GUIDES = (
     Section("Pattern", pattern, needs_variant=False),
     Section("Mix", mix, needs_variant=False),
     Section("Photo", photo, needs_variant=False),
+    Section("Existing Maps", importing, needs_variant=False),
 )
 # In the order of a day's work.
 SECTIONS = (

@@ -34,6 +34,20 @@ class Baking(Modelled):
         wanted = (self.wanted(context, layer) for layer in self.layers(context))
         return sorted({o.location for o in wanted if requests.may_diffuse(o.detail, o.refiner)})
 
+    def bake_all(self, context: bpy.types.Context, *, ask_if_slow: bool) -> list[Job]:
+        """Layers that are large enough are left out. If all are, the first says so."""
+
+        def ask(layer: Layer) -> Job:
+            return baking.bake(layer, self.wanted(context, layer), ask_if_slow=ask_if_slow)
+
+        layers = self.layers(context)
+        small = [
+            each
+            for each in layers
+            if not baking.is_large_enough(each, self.wanted(context, each).size)
+        ]
+        return requests.for_each(small or layers, ask)
+
 
 class Bake(Baking, bpy.types.Operator):
     """Enlarge the maps that the material shows and add fine detail. They stay in the file"""
@@ -42,10 +56,7 @@ class Bake(Baking, bpy.types.Operator):
     bl_label = "Bake"
 
     def jobs(self, context: bpy.types.Context) -> list[Job]:
-        def ask(layer: Layer) -> Job:
-            return baking.bake(layer, self.wanted(context, layer), ask_if_slow=self.clicked)
-
-        return requests.for_each(self.layers(context), ask)
+        return self.bake_all(context, ask_if_slow=self.clicked)
 
 
 class BakeSelected(Baking, bpy.types.Operator):
@@ -65,10 +76,7 @@ class BakeSelected(Baking, bpy.types.Operator):
         return requests.with_variants(context.selected_objects)
 
     def jobs(self, context: bpy.types.Context) -> list[Job]:
-        def ask(layer: Layer) -> Job:
-            return baking.bake(layer, self.wanted(context, layer), ask_if_slow=False)
-
-        return requests.for_each(self.layers(context), ask)
+        return self.bake_all(context, ask_if_slow=False)
 
 
 class Crop(Baking, bpy.types.Operator):

@@ -49,7 +49,9 @@ def draw(layout: UILayout, context: Context) -> None:
     if variants.is_colour_hidden(settings):
         box = layout.box()
         paragraph(box, context, "Your tint hides this variant's new color.", "INFO")
-        box.prop(settings, "use_colour", text="Tint")
+        for name, text in (("use_colour", "Tint All"), ("use_face_colour", "Tint the Faces")):
+            if getattr(settings, name):
+                box.prop(settings, name, text=text)
     shared = material and (material.users - material.use_fake_user > 1 or obj.data.users > 1)
     if shared and (count := len(surface.wearers(material))) > 1:
         row = layout.row()
