@@ -39,6 +39,10 @@ def record_name(basecolor: str) -> str:
     return f"{str(PurePosixPath(basecolor).with_suffix('')).removesuffix('_basecolor')}.json"
 
 
+def photo_name(record: str) -> str:
+    return f"{record.removesuffix('.json')}_photo.png"
+
+
 def _from_folder(folder: Path, wanted: Collection[str] = ()) -> dict[str, bytes]:
     files = [file for file in folder.iterdir() if file.is_file()]
     here = None if wanted else choose(str(folder), [file.name for file in files])
@@ -67,4 +71,6 @@ def _gather(
     record = record_name(choice.files["basecolor"])
     if 0 < sizes.get(record, 0) <= MAX_RECORD_BYTES and b'"midlevel"' in (text := read(record)):
         files[record] = text
+        if 0 < sizes.get(photo := photo_name(record), 0) <= MAX_MAP_BYTES:
+            files[photo] = read(photo)
     return dict.fromkeys(choice.left_out, b"") | files

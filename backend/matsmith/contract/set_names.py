@@ -35,8 +35,8 @@ WORDS = {
     "metallic_roughness": "metallicroughness metalrough",
     "metallic_smoothness": "metallicsmoothness metallicgloss",
     "mask": "maskmap mask",
-    "other": "preview thumbnail sphere spec specular refl reflection roughao id cavity curvature "
-    "alphamasked translucency transmission sss fuzz",
+    "other": "preview photo thumbnail sphere spec specular refl reflection roughao id cavity "
+    "curvature alphamasked translucency transmission sss fuzz",
 }
 KINDS = {w: (kind, n) for kind, words in WORDS.items() for n, w in enumerate(words.split())}
 LONGEST_PHRASE = 3

@@ -9,11 +9,12 @@ import numpy as np
 
 from matsmith.contract.errors import InputError
 from matsmith.contract.record import ALL_MAPS, EXTRAS, Record
-from matsmith.contract.set_files import gather_set, record_name
+from matsmith.contract.set_files import gather_set, photo_name, record_name
 from matsmith.contract.set_names import choose
 from matsmith.maps import conventions, surface
 from matsmith.maps.enlarging import without_terraces
 from matsmith.maps.io.unpacking import flip_green, unpack
+from matsmith.maps.photos import decode_photo
 from matsmith.maps.resizing import resize
 from matsmith.maps.surface import Map
 from matsmith.maps.texture_set import TextureSet
@@ -43,7 +44,8 @@ def read_set(files: Mapping[str, bytes]) -> Reading:
     choice = choose("The set", files, [name for name, data in files.items() if data])
     if choice is None:
         raise InputError("The set has no base colour map.")
-    text = files.get(record_name(choice.files["basecolor"]))
+    beside = record_name(choice.files["basecolor"])
+    text, photo = files.get(beside), files.get(photo_name(beside))
     record = Record.from_json(text) if text else None
     maps: dict[str, Map] = {}
     sources: dict[str, str] = {}
@@ -67,6 +69,7 @@ def read_set(files: Mapping[str, bytes]) -> Reading:
     same_height = record and abs(made.midlevel - record.midlevel) < SAME_MIDLEVEL
     depth = made.fitted_depth if same_height else None
     made = replace(made, fitted_statistics=None, fitted_depth=depth)
+    made = replace(made, photo=decode_photo(photo)) if photo else made
     unused = sorted({*choice.files.values(), *choice.left_out} - {*sources.values()})
     return Reading(choice.name, made, _report(sources, notes, unused))
 
