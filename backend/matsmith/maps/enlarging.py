@@ -15,7 +15,6 @@ from matsmith.maps.texture_set import TextureSet
 
 MAX_STAGE_RATIO = 4
 ROUNDS = 3
-FAITHFUL = 10 ** (-40 / 20)  # The RMS error, 40 dB, within which a draft needs no restoring.
 
 
 def stages(draft: Sequence[int], size: Size) -> list[Size]:
@@ -84,13 +83,6 @@ def _is_cut_out(opacity: Map) -> bool:
     around = np.ones((5, 5), np.uint8)
     edge = cv2.morphologyEx((opacity > 0.5).astype(np.uint8), cv2.MORPH_GRADIENT, around)
     return bool(((np.abs(opacity - 0.5) < 0.4) & (edge == 0)).mean() < 0.005)
-
-
-def restore(maps: TextureSet, draft: TextureSet) -> None:
-    """Back-project, in place, each channel that has strayed from the draft."""
-    for plane, source in zip(maps.planes(), draft.planes(), strict=True):
-        if np.square(resample(plane, *draft.size) - source).mean() > FAITHFUL**2:
-            plane[:] = back_project(plane, source)
 
 
 def without_terraces(height: Map) -> Map:

@@ -5,7 +5,6 @@ import math
 import time
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 import torch
 
@@ -18,8 +17,8 @@ from matsmith.engine.models.checkpoint import Checkpoint
 from matsmith.engine.refining.choosing import Catalogue, Region
 from matsmith.engine.refining.network import FACTOR, DetailNetwork
 from matsmith.engine.refining.passes import Layer, Pass
+from matsmith.engine.refining.projection import project
 from matsmith.engine.reporting import report
-from matsmith.maps import enlarging
 from matsmith.maps.texture_set import TextureSet
 
 TILE = 128  # In the input's pixels.
@@ -63,11 +62,14 @@ class DetailRefiner:
         for number, size in enumerate(sizes):
             report(Progress("Adding detail", done, total))
             # A clean surface has no grain with which to draw the finest octave anew.
-            clean = self.catalogue.surfaces[brief.regions[0].surface].clean
-            soft = brief.soft and number == 0 and not clean
+            main, first = self.catalogue.surfaces[brief.regions[0].surface], number == 0
+            ways = {
+                "soft": brief.soft and first and not main.clean,
+                "blurred_edges": brief.soft and first and bool(main.clean or main.joints),
+            }
             layers = [self._layer(region, brief.grain, maps.size) for region in brief.regions]
             drawing = Pass(
-                self.network, self._scales, maps, layers, size, brief.depth, generator, soft=soft
+                self.network, self._scales, maps, layers, size, brief.depth, generator, **ways
             )
             if window and size == brief.size:
                 return drawing.middle(window)
@@ -79,8 +81,7 @@ class DetailRefiner:
                 left = (time.monotonic() - start) * (total - done) / done
                 report(Progress("Adding detail", done, total, left))
             del drawing
-            maps = _fitted(maps, size)
-            enlarging.restore(maps, brief.held)
+            maps = project(maps, size, brief.held, self.network.device)
         return maps
 
     def estimate(self, start: Size, size: Size) -> float:
@@ -118,16 +119,3 @@ def pass_sizes(start: Size, size: Size) -> list[Size]:
 def _spans(length: int) -> list[range]:
     edges = np.linspace(0, length, -(-length // TILE) + 1).astype(int).tolist()
     return [range(*pair) for pair in itertools.pairwise(edges)]
-
-
-def _fitted(maps: TextureSet, size: Size) -> TextureSet:
-    """Up to three spare rows are dropped, as resampling by so little would blur in bands."""
-    if maps.size == size:
-        return maps
-    if max(maps.size[0] - size[0], maps.size[1] - size[1]) >= FACTOR:
-        return enlarging.resized(maps, size)
-    for plane, fitted in zip(
-        maps.planes(), (result := TextureSet.empty(*size)).planes(), strict=True
-    ):
-        fitted[:] = cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return result

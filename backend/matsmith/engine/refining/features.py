@@ -99,14 +99,15 @@ def enlarge(planes: Tensor, factor: int) -> Tensor:
         for phase, place in enumerate(result.unbind(axis + 1)):
             centre = 2 + (phase + 0.5) / factor - 0.5
             first, *others = range(int(centre) - 1, int(centre) + 3)
-            torch.mul(planes.narrow(axis, first, length), _cubic(centre - first), out=place)
+            torch.mul(planes.narrow(axis, first, length), cubic(centre - first), out=place)
             for tap in others:
-                place.add_(planes.narrow(axis, tap, length), alpha=_cubic(abs(centre - tap)))
+                place.add_(planes.narrow(axis, tap, length), alpha=cubic(abs(centre - tap)))
         planes = result.flatten(axis, axis + 1)
     return planes
 
 
-def _cubic(d: float) -> float:
+def cubic(d: float) -> float:
+    """Catmull-Rom's weight at a distance of up to 2."""
     return (1.5 * d - 2.5) * d * d + 1 if d < 1 else ((2.5 - 0.5 * d) * d - 4) * d + 2
 
 

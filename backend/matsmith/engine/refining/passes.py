@@ -12,7 +12,7 @@ from torch.nn.functional import avg_pool2d, interpolate
 
 from matsmith.contract.recipe import Size
 from matsmith.contract.surfaces import Surface
-from matsmith.engine.refining import features
+from matsmith.engine.refining import edges, features
 from matsmith.engine.refining.amounts import grain_amount
 from matsmith.engine.refining.choosing import Region
 from matsmith.engine.refining.network import (
@@ -57,6 +57,7 @@ class Pass:
         generator: torch.Generator,
         *,
         soft: bool,
+        blurred_edges: bool,
     ) -> None:
         """`size` is the least that it has to give, and `depth` the height's, in tile widths."""
         self.network, self.soft, device = network, soft, network.device
@@ -72,6 +73,7 @@ class Pass:
             planes[NORMAL_XY] = features.without_mottle(planes[NORMAL_XY], features.HATCHING)[0]
         self.unblurred = planes if layers[0].surface.clean else None
         self.given = features.features(planes, soft=soft)
+        self.pull = edges.pull_of(self.given.base) if blurred_edges else None
         if layers[0].surface.directional:
             features.comb(self.given.inputs[-2:])
         contrast, scales = self.given.contrast, scales[:, int(soft)]
@@ -117,7 +119,10 @@ class Pass:
 
     def _tile(self, columns: range, rows: range) -> Tensor:
         """Its eight channels, on the CPU."""
-        tile = features.enlarge(features.window(self.given.base, columns, rows, 2), FACTOR)
+        if self.pull is None:
+            tile = features.enlarge(features.window(self.given.base, columns, rows, 2), FACTOR)
+        else:
+            tile = edges.enlarge_crisply(self.given.base, self.pull, columns, rows, FACTOR)
         drawn = self._drawn(columns, rows)
         inside = drawn[:, :-1, :-1]
         tile[COLOUR] += inside[:RELIEF]
@@ -168,7 +173,10 @@ class Pass:
         for axis, span in enumerate((rows, columns)):
             places = torch.arange(span.start - rim << level, span.stop + rim << level)
             places = places % (self.given.base.shape[axis + 1] << level) % table.shape[axis]
-            table = table.index_select(axis, places.to(table.device))
+            if (places.diff() == 1).all():
+                table = table.narrow(axis, int(places[0]), len(places))
+            else:
+                table = table.index_select(axis, places.to(table.device))
         return table[None]
 
 
