@@ -129,8 +129,9 @@ class Flattener:
         else:
             if origin not in known:
                 known[origin] = self._output(origin, known)
-            if (found := known[origin]) is None:
+            if (output := known[origin]) is None:
                 return None
+            found = output
         if port.socket.type != "VALUE":
             return formulas.rgb(found)
         return (

@@ -7,8 +7,7 @@ from .tree import Layer, Tree, find, is_ours, layers_of
 
 MAX_IMAGES = 14
 # By layer and map, the least missed first.
-ORDER = ((2, "metallic"), (1, "metallic"), (2, "roughness"), (1, "roughness"))
-ORDER += ((0, "metallic"), (0, "roughness"))
+ORDER = [(n, role) for layers in ((2, 1), (0,)) for role in wiring.EVEN for n in layers]
 
 
 def fit(material: bpy.types.Material) -> None:
