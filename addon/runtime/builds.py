@@ -5,11 +5,12 @@ driver has no kernels for it.
 """
 
 import re
-import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+
+from . import nvml
 
 GB = 10**9
 AMD, INTEL = 0x1002, 0x8086
@@ -64,6 +65,8 @@ def _build_for(platform: str, card: Card) -> Build | str:
         if platform != "linux":
             return "Set Up has a build for AMD cards only on Linux."
         return ROCM if card.generation in ROCM_TARGETS else f"ROCm does not support {card.name}."
+    if not card.driver:
+        return "NVIDIA's driver does not answer. Restart or update it, then press Repair."
     if card.generation >= 7.5 and card.driver >= 580:
         return CUDA_13
     if 0 < card.generation < 5:
@@ -76,24 +79,18 @@ def _build_for(platform: str, card: Card) -> Build | str:
 
 def guess() -> Build:
     """Without running anything, for the sizes that are shown beforehand."""
-    if shutil.which("nvidia-smi"):
+    if nvml.has_driver():
         return CUDA_12
     return choose(sys.platform, _linux_cards())
 
 
 def survey() -> list[Card]:
-    query = ["nvidia-smi", "--format=csv,noheader"]
-    # Old drivers do not know compute_cap.
-    listing = _output([*query, "--query-gpu=name,driver_version,compute_cap"])
-    cards = parse_nvidia(listing or _output([*query, "--query-gpu=name,driver_version"]))
+    cards = [Card("nvidia", *each) for each in nvml.cards()]
+    if nvml.has_driver() and not cards:
+        cards = [Card("nvidia", "the NVIDIA card")]
     if sys.platform == "win32":
         return cards + parse_adapters(_output(["powershell", "-NoProfile", "-c", LIST_ADAPTERS]))
     return cards + _linux_cards()
-
-
-def parse_nvidia(text: str) -> list[Card]:
-    rows = re.findall(r"^(.+?), (\d+)\.[\d.]+(?:, (\d+\.\d+))?", text, re.MULTILINE)
-    return [Card("nvidia", name, float(level or 0), int(driver)) for name, driver, level in rows]
 
 
 def parse_adapters(text: str) -> list[Card]:

@@ -9,12 +9,14 @@ import csv
 import hashlib
 import sys
 from collections.abc import Iterator
+from os.path import normpath
 from pathlib import Path
 
 
 def damaged_files(record: Path) -> Iterator[Path]:
     for name, listed, _ in csv.reader(record.read_text("utf-8").splitlines()):
-        file, (kind, _, wanted) = record.parent.parent / name, listed.partition("=")
+        # Windows does not resolve the `..` of a script's name in a long path.
+        file, (kind, _, wanted) = Path(normpath(record.parent.parent / name)), listed.partition("=")
         if not wanted or file.suffix == ".pyc":
             continue
         try:

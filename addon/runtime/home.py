@@ -19,12 +19,16 @@ CONSTRAINTS = BUNDLE / "constraints.txt"
 NAME, MARKER, POINTER = "Matsmith", "matsmith-home.txt", "location.txt"
 # All that is ever put in the folder, and so all that Remove deletes.
 CONTENTS = ("env", "python", "packages", "models", "cache", "tools")
-# The longest path below the folder is a model's, of about 170 characters. Windows allows 259.
+# The longest path that the worker opens is a model's, of about 170 characters
+# below the folder. Windows allows 259.
 MAX_WINDOWS_PATH = 80
 
 
 def default_folder() -> Path:
     if sys.platform == "win32":
+        # What a Store app writes to AppData goes to a private copy, which its children may not see.
+        if "\\windowsapps\\" in sys.executable.lower():
+            return Path.home() / NAME
         return Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData/Local", NAME)
     if sys.platform == "darwin":
         return Path.home() / "Library/Application Support" / NAME

@@ -16,11 +16,14 @@ from matsmith.contract.messages import JobKind, Message
 from matsmith.contract.progress import Listener, Progress
 from matsmith.contract.serving import serve
 
-from . import builds
+from . import builds, system
 from .home import CONSTRAINTS, CONTENTS, MARKER, Home, python_in, wheel
 from .tools import ToolError, Tools, unpack_uv
 
 PYTHON, OTHER_PYTHONS = "3.11", ">=3.12,<3.14"
+# Only for uv's own Python, which is small and which another can stand in for. A download of
+# gigabytes keeps uv's patience, as it starts again from nothing after each timeout.
+IMPATIENT = {"UV_HTTP_TIMEOUT": "10", "UV_HTTP_RETRIES": "1"}
 LOCK = "set-up.lock"
 UNUSED_SECONDS = 30 * 24 * 3600
 
@@ -44,9 +47,10 @@ class Installer:
         self.tools.stop()
 
     def _install(self, home: Home, report: Listener, online: bool, repair: bool) -> None:
-        def run(stage: str, *command: object) -> str:
-            return self.tools.run(home, list(command), partial(report, Progress(stage)))
+        def run(stage: str, *command: object, **settings: str) -> str:
+            return self.tools.run(home, list(command), partial(report, Progress(stage)), **settings)
 
+        system.check()
         report(Progress("Looking for a graphics card"))
         build = builds.choose(sys.platform, builds.survey())
         if (short := build.disk - _bytes_in(home.root / "packages") - home.free_bytes()) > 0:
@@ -55,7 +59,7 @@ class Installer:
                 "choose another folder in the preferences."
             )
         uv = [unpack_uv(home), *([] if online else ["--offline"])]
-        python = _find_python(partial(run, "Getting Python", *uv, "python"))
+        python = _find_python(partial(run, "Getting Python", *uv, "python", **IMPATIENT))
         if repair:
             self._drop_damaged(home, partial(run, "Checking the packages"), uv, online)
             if not online and home.proof():
@@ -69,7 +73,7 @@ class Installer:
             indexed = build.backend and not os.environ.get("UV_FIND_LINKS")
             # uv splits the path of a constraints file at spaces.
             shutil.copyfile(CONSTRAINTS, home.root / "tools/constraints.txt")
-            install = [*uv, "pip", "install", "--python", python_in(new)]
+            install = [*uv, "pip", "install", "--only-binary=:all:", "--python", python_in(new)]
             install += ["--constraints", "tools/constraints.txt", wheel("matsmith")]
             install += [f"--torch-backend={build.backend}"] if indexed else []
             self.tools.run(home, list(install), _meter(home, build, report))
@@ -97,9 +101,8 @@ class Installer:
         self, home: Home, run: Callable[..., str], uv: list[object], online: bool
     ) -> None:
         script = Path(__file__).with_name("damage.py")
-        if damaged := run(
-            sys.executable, "-I", script, home.environment, home.root / "packages"
-        ).split():
+        folders = map(system.unlimited, (home.environment, home.root / "packages"))
+        if damaged := run(sys.executable, "-I", script, *folders).split():
             run(*uv, "cache", "clean", *damaged)
             if not online:
                 raise MatsmithError(f"{damaged[0]} is damaged. Allow online access to replace it.")
@@ -145,7 +148,7 @@ def _meter(home: Home, build: builds.Build, report: Listener) -> Callable[[], No
 
 def _bytes_in(folder: Path) -> int:
     total = 0
-    for parent, _, names in os.walk(folder):
+    for parent, _, names in os.walk(system.unlimited(folder)):
         for name in names:
             with suppress(OSError):  # uv moves files while we count.
                 total += Path(parent, name).lstat().st_size
@@ -186,7 +189,7 @@ def _delete(folder: Path) -> None:
     if folder.is_symlink():
         folder.unlink()
     elif folder.exists():
-        shutil.rmtree(folder)
+        shutil.rmtree(system.unlimited(folder))
 
 
 def main() -> None:

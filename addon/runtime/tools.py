@@ -13,8 +13,7 @@ from matsmith.contract.errors import MatsmithError
 
 from .home import Home, wheel
 
-# Two silences stay well under half a minute.
-UV_SETTINGS = {"UV_HTTP_TIMEOUT": "10", "UV_HTTP_RETRIES": "1", "UV_SYSTEM_CERTS": "1"}
+UV_SETTINGS = {"UV_SYSTEM_CERTS": "1"}
 # These would send uv to another environment than ours.
 MISLEADING = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_TORCH_BACKEND")
 
@@ -27,9 +26,11 @@ class Tools:
     def __init__(self) -> None:
         self._child: subprocess.Popen[bytes] | None = None
 
-    def run(self, home: Home, command: list[object], on_tick: Callable[[], None]) -> str:
+    def run(
+        self, home: Home, command: list[object], on_tick: Callable[[], None], **settings: str
+    ) -> str:
         variables = {k: v for k, v in os.environ.items() if k not in MISLEADING}
-        variables |= UV_SETTINGS | home.variables
+        variables |= UV_SETTINGS | home.variables | settings
         variables["UV_CACHE_DIR"] = str(home.root / "packages")
         variables["UV_PYTHON_INSTALL_DIR"] = str(home.root / "python")
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:

@@ -1,4 +1,7 @@
-"""The build of torch for real cards and drivers, as nvidia-smi and Windows list them."""
+"""The build of torch for real cards and drivers, as their drivers and Windows list them."""
+
+import ctypes
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,10 +20,10 @@ NVIDIA = [
     ("NVIDIA GeForce GTX 1080 Ti, 581.57, 6.1", "cu126"),
     ("NVIDIA GeForce GTX 1060 6GB, 560.94, 6.1", "cu126"),
     ("NVIDIA GeForce GTX 970, 580.88, 5.2", "cu126"),
-    ("GeForce GTX 1050, 457.51", "Update the driver"),
-    ("NVIDIA GeForce GTX 780, 470.256.02", "Update the driver"),
+    ("GeForce GTX 1050, 457.51, 6.1", "Update the driver"),
+    ("NVIDIA GeForce GTX 780, 470.256.02, 3.5", "too old"),
     ("NVIDIA GeForce GTX 1070, 581.57, 6.1\nNVIDIA GeForce RTX 5070, 581.57, 12.0", "cu130"),
-    ("NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.", ""),
+    ("", "does not answer"),
 ]
 WINDOWS = [
     (r"PCI\VEN_8086&DEV_56A0&SUBSYS_10208086&REV_08", "xpu"),  # Arc A770
@@ -28,6 +31,37 @@ WINDOWS = [
     (r"PCI\VEN_8086&DEV_3E92&SUBSYS_86941043&REV_02", ""),  # UHD 630
     (r"PCI\VEN_1002&DEV_744C&SUBSYS_0E3B1002&REV_C8", "only on Linux"),  # RX 7900 XTX
 ]
+
+
+@pytest.fixture
+def survey(addon, monkeypatch):
+    """Of a machine with no nvidia-smi, whose driver's library has these cards."""
+
+    def answer(listing):
+        cards = [line.split(", ") for line in listing.splitlines()]
+
+        def put(*pairs):
+            for place, value in pairs:
+                getattr(place, "_obj", place).value = value
+            return 0
+
+        def capability(card, *places):
+            return put(*zip(places, map(int, cards[card.value - 1][2].split(".")), strict=True))
+
+        library = SimpleNamespace(
+            nvmlInit_v2=lambda: 0 if cards else 18,
+            nvmlShutdown=int,
+            nvmlSystemGetDriverVersion=lambda text, _: put((text, cards[0][1].encode())),
+            nvmlDeviceGetCount_v2=lambda count: put((count, len(cards))),
+            nvmlDeviceGetHandleByIndex_v2=lambda number, card: put((card, number + 1)),
+            nvmlDeviceGetName=lambda card, text, _: put((text, cards[card.value - 1][0].encode())),
+            nvmlDeviceGetCudaComputeCapability=capability,
+        )
+        monkeypatch.setattr(ctypes, "CDLL", lambda _: library)
+        monkeypatch.setattr(addon.runtime.nvml, "has_driver", lambda: True)
+        return [card for card in addon.runtime.builds.survey() if card.vendor == "nvidia"]
+
+    return answer
 
 
 def check(build, expected):
@@ -40,9 +74,9 @@ def check(build, expected):
 
 @pytest.mark.parametrize("platform", ["win32", "linux"])
 @pytest.mark.parametrize(("listing", "expected"), NVIDIA)
-def test_nvidia(addon, platform, listing, expected):
+def test_nvidia(addon, survey, platform, listing, expected):
     builds = addon.runtime.builds
-    check(builds.choose(platform, builds.parse_nvidia(listing)), expected)
+    check(builds.choose(platform, survey(listing)), expected)
 
 
 @pytest.mark.parametrize(("listing", "expected"), WINDOWS)
@@ -51,10 +85,10 @@ def test_others_on_windows(addon, listing, expected):
     check(builds.choose("win32", builds.parse_adapters(listing)), expected)
 
 
-def test_amd_on_linux_a_laptop_with_two_and_a_mac(addon):
+def test_amd_on_linux_a_laptop_with_two_and_a_mac(addon, survey):
     builds = addon.runtime.builds
     for target, expected in ((110000, "rocm7.2"), (120001, "rocm7.2"), (80003, "not support")):
         check(builds.choose("linux", [builds.Card("amd", "Radeon", target)]), expected)
-    both = builds.parse_adapters(WINDOWS[0][0]) + builds.parse_nvidia(NVIDIA[1][0])
+    both = builds.parse_adapters(WINDOWS[0][0]) + survey(NVIDIA[1][0])
     check(builds.choose("win32", both), "cu130")
     assert builds.choose("darwin", []).backend is None
