@@ -204,7 +204,7 @@ def left_behind(layer: Layer) -> list[str]:
         for name, plain in (("Location", 0), ("Rotation", 0), ("Scale", 1))
     )
     features = {
-        "the other layers": base.layers,
+        "the layers' mix": base.layers,
         "the wetness": base.wetness,
         "Hide Repeat": base.hide_repeat,
         "the large-scale variation": layer.variation,

@@ -36,6 +36,7 @@ class Adoption:
     """The values of the Principled BSDF's inputs that no map takes."""
     links: dict[str, tuple[str, int]] = field(default_factory=dict)
     """For those that are linked, the node's name and its output's number."""
+    interpolation: str = "Linear"
     method: str = "BUMP"
     midlevel: float | None = None
 
@@ -64,6 +65,8 @@ def apply(layer: Layer, adoption: Adoption) -> None:
     for name, (node, number) in adoption.links.items():
         if node in tree.nodes:
             tree.links.new(tree.nodes[node].outputs[number], inputs[name])
+    for role in wiring.roles(layer):
+        tree.node(role).interpolation = adoption.interpolation
     by_uvs = adoption.placement.coordinates == "UV"
     mapping.choose(material, "plain" if by_uvs else "box")
     if by_uvs:
@@ -100,6 +103,17 @@ def _tile(material: bpy.types.Material, shader: Port) -> Port | None:
     return found[0] if found else None
 
 
+def _check_uvs(obj: bpy.types.Object, tile: Port) -> None:
+    """Our nodes follow the UV map that renders."""
+    others = {uvs.name for uvs in getattr(obj.data, "uv_layers", ()) if not uvs.active_render}
+    for port in tile.beside("Vector").upstream():
+        if port.node.type == "UVMAP" and port.node.uv_map in others:
+            raise InputError(
+                f"The images lie on the UV map {port.node.uv_map}. "
+                "Make that the one that renders, by its camera icon."
+            )
+
+
 def _tile_size(obj: bpy.types.Object, placement: Placement) -> float:
     """In the scene. It is what a bump's distance is measured against."""
     surface.remember([obj])
@@ -122,7 +136,13 @@ class _Reader:
         assert shader and tile
         self.shader = shader
         self.nodes.placement = placement = self.nodes.placement_of(tile)
+        _check_uvs(obj, tile)
         self.found = Adoption(placement, _tile_size(obj, placement))
+        self.found.interpolation = tile.node.interpolation
+        if placement.coordinates != "UV":
+            self.found.report.append(f"Mapping: Box, in place of {placement.coordinates}")
+        elif tile.node.extension != "REPEAT":
+            self.found.report.append("Mapping: the maps repeat now")
         self.object_scale = float(np.abs(obj.matrix_world.to_scale()).mean())
         self.sources: dict[str, str] = {}
         self.has_images = False

@@ -159,7 +159,7 @@ def test_each_layer_has_its_own_variants_and_keeps_its_paint(plane, tmp_path):
     np.testing.assert_allclose(
         exported(tmp_path, "basecolor").mean(axis=(0, 1)), (0, 0, 1), atol=0.01
     )
-    assert "the other layers" in next(tmp_path.glob("*/*.txt")).read_text()
+    assert "the layers' mix" in next(tmp_path.glob("*/*.txt")).read_text()
     ops.remove_layer()
     assert links(material) == before and not any("moss" in image.name for image in bpy.data.images)
 

@@ -252,6 +252,12 @@ def test_adopting_names_what_no_map_can_hold(plane, tmp_path):
     artist.feed(Base_Color=artist.add("Mix", noise, colour, data_type="RGBA")[2])
     artist.vector = artist.add("TexCoord")["Object"]
     artist.feed(Roughness=artist.image("roughness")[0])
+    plane.data.uv_layers.new(name="Second")
+    second = artist.add("UVMap", uv_map="Second")[0]
+    artist.put(artist.tree.nodes["Mapping"].inputs[0], second)
+    with pytest.raises(RuntimeError, match="UV map Second"):
+        ops.adopt()
+    second.node.uv_map = ""
     ops.adopt()
     lost = active(artist.material).report.splitlines()[-1]
     assert lost.startswith("Left out") and "Noise Texture" in lost and "Wall_roughness.png" in lost

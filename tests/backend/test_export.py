@@ -39,23 +39,33 @@ def material():
     return Material.from_channels(resize(coarse, 128, 64))
 
 
-def test_the_gltf_passes_the_khronos_validator(material, tmp_path):
+@pytest.fixture(scope="module", params=["five maps", "extras"])
+def either(material, request):
+    extras = {"opacity": material.height.round(), "emission": material.basecolor}
+    return material.with_maps(extras if request.param == "extras" else {})
+
+
+def test_the_gltf_passes_the_khronos_validator(either, tmp_path):
     if not (validator := os.environ.get("MATSMITH_GLTF_VALIDATOR")):
         unavailable("needs the Khronos validator, which build.py test installs")
 
     def issues():
         return json.loads(subprocess.check_output(["node", "-e", VALIDATE, validator, document]))
 
-    first, *_, document, _ = material.export(tmp_path, "gltf", NAME)
+    bright = Adjustments(emission_strength=3)
+    first, *_, document, _ = either.export(tmp_path, "gltf", NAME, adjustments=bright)
+    (described,) = json.loads(document.read_text())["materials"]
+    assert described.get("alphaMode") == ("MASK" if either.extras else None)
+    assert ("emissiveTexture" in described) == ("extensions" in described) == bool(either.extras)
     assert issues()["messages"] == []
     first.unlink()
     assert issues()["numErrors"] == 1
 
 
-def test_the_materialx_file_validates_and_makes_a_shader(material, tmp_path):
+def test_the_materialx_file_validates_and_makes_a_shader(either, tmp_path):
     from MaterialX import PyMaterialXGenGlsl, PyMaterialXGenShader
 
-    *_, file, _ = material.export(tmp_path, "materialx", NAME, adjustments=Adjustments(depth=0.02))
+    *_, file, _ = either.export(tmp_path, "materialx", NAME, adjustments=Adjustments(depth=0.02))
     library, document = MaterialX.createDocument(), MaterialX.createDocument()
     search = MaterialX.getDefaultDataSearchPath()
     MaterialX.loadLibraries(MaterialX.getDefaultDataLibraryFolders(), search, library)
@@ -64,6 +74,7 @@ def test_the_materialx_file_validates_and_makes_a_shader(material, tmp_path):
     assert document.validate() == (True, "")
     assert all(node.getNodeDef() for node in document.getNodes())
     assert document.getNode("moved").getInputValue("scale") == pytest.approx(0.02)
+    assert len(document.getNodes("image")) == len(either.maps)
     for image in document.getNodes("image"):
         assert (tmp_path / image.getInput("file").getValueString()).is_file()
     generator = PyMaterialXGenGlsl.GlslShaderGenerator.create()

@@ -63,7 +63,7 @@ def _mix(graph: Graph, name: str) -> None:
         field += (_upwards(graph) if name == "top" else _lowness(graph)) * mask.shape
     cover = ((field - threshold - paint.complement() * span) / softness + 0.5).clamp()
     cover *= (paint * 20).min(1)
-    cover *= (alpha := graph.node("ShaderNodeMath", 0, 0)[0])
+    cover *= (alpha := graph.node("ShaderNodeMath", 0, 0)[0])  # The layer's opacity, linked below.
     above["Height"] = relief.do("MULTIPLY_ADD", depth, below["Height"].max(mean))
     for channel, kind in CHANNELS.items():
         value = below[channel].towards(above[channel], cover)
