@@ -32,6 +32,7 @@ def check() -> None:
 
 def unlimited(path: Path) -> Path:
     """The form in which Windows takes over 259 characters. torch has files 219 below our folder."""
-    if sys.platform != "win32" or (text := str(path.absolute())).startswith("\\\\?\\"):
+    text = str(path.absolute())
+    if sys.platform != "win32" or text.startswith("\\\\?\\"):
         return path
     return type(path)(f"\\\\?\\UNC{text[1:]}" if text.startswith("\\\\") else f"\\\\?\\{text}")

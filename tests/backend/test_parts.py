@@ -50,7 +50,7 @@ def test_real_faces_take_the_colour_and_their_joints_stay(name, tmp_path):
 
 
 def test_the_height_says_which_part_is_the_joints(wall):
-    material, joints = wall
+    material, _ = wall
     flat = material.with_maps({"height": material.height * 0})
     assert not joint_mask(flat, parts_of(flat)).any()
     rough = material.with_maps({"basecolor": material.basecolor * 0, "roughness": flat.height})

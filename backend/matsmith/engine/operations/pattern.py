@@ -91,7 +91,7 @@ class Pattern(Operation):
 
 
 def _wear(kind: Surface, draft: Map) -> float:
-    """Masonry has uneven edges, glaze and sawn wood have straight ones, and the rest go by gloss."""
+    """Masonry has uneven edges, glaze and sawn wood straight ones, and the rest go by gloss."""
     if kind.clean or kind.directional:
         return 0.0
     return 1.0 if kind.joints else float(np.clip(2 * draft[..., ROUGHNESS].mean() - 0.5, 0, 1))
