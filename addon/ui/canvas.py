@@ -40,7 +40,7 @@ class Canvas:
         low = np.maximum(np.minimum(start, end) - radius, 0).astype(int)
         high = np.clip(np.maximum(start, end) + radius + 1, low, self.seen.shape[::-1]).astype(int)
         box = np.s_[low[1] : high[1], low[0] : high[0]]
-        offsets = np.stack(np.mgrid[box][::-1], axis=-1) + 0.5 - start
+        offsets = np.moveaxis(np.mgrid[box][::-1], 0, -1) + 0.5 - start
         way = np.subtract(end, start)
         along = (offsets @ way / max(way @ way, 1e-9)).clip(0, 1)
         under = np.linalg.norm(offsets - along[..., None] * way, axis=-1) <= radius

@@ -65,9 +65,11 @@ class Paint(Button, bpy.types.Operator):
         maps = shown.maps_of(layer)
         self.target, self.backdrop = Target.of(layer), pictures.flat(maps.stored, masks.SIDE)
         self.canvas = Canvas(masks.coverage(getattr(layer, self.mask), self.backdrop.shape[:2]))
-        self.radius, self.pointer = RADIUS * context.preferences.system.ui_scale, None
+        self.radius = RADIUS * context.preferences.system.ui_scale
+        self.pointer: Any = None
         self.is_down, self.is_painted = False, False
-        self.probed = self.last_view = self.overlay = None
+        self.last_view: Any = None
+        self.probed = self.overlay = self.last_view
         self.undo = ExitStack()
         self._open_editor(context, maps.images.get("basecolor"))
         manager, space = context.window_manager, type(self.area.spaces.active)
@@ -187,7 +189,8 @@ class Paint(Button, bpy.types.Operator):
             up = bottom + (np.arange(height) + 0.5) / height * (top - bottom)
             coordinates = np.dstack(np.meshgrid(across, up)) % 1
         else:
-            coordinates = probing.tile_coordinates(self.target.resolve(), *frame, (width, height))
+            layer, (camera, projection) = self.target.resolve(), frame
+            coordinates = probing.tile_coordinates(layer, camera, projection, (width, height))
         self.canvas.look(coordinates)
         self.probed, self.overlay = view, None
         self.region.tag_redraw()

@@ -221,8 +221,8 @@ class Engine:
 
     def _enlarge(self, draft: TextureSet, recipe: Recipe, inputs: Inputs) -> Material:
         """By way of the operation that made the draft."""
-        assert recipe.size
         recipe = self._settled_bake(draft, recipe)
+        assert recipe.size
         bake = partial(self._bake, recipe, inputs)
         job = Enlargement(draft, recipe, recipe.size, inputs.pictures, bake, self._surface)
         return Material.of(replace(_maker(recipe).enlarge(job), recipe=recipe))

@@ -7,7 +7,7 @@ import warnings
 
 import cv2
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, ImageStat
+from PIL import Image, ImageCms, ImageOps, ImageStat, UnidentifiedImageError
 
 from matsmith.contract.errors import InputError
 from matsmith.contract.limits import MAX_IMAGE_PIXELS
@@ -70,7 +70,7 @@ def decode_photo(data: bytes, *, small: bool = False) -> Image.Image:
 
 
 def _open(data: bytes) -> Image.Image:
-    with contextlib.suppress(Image.UnidentifiedImageError):
+    with contextlib.suppress(UnidentifiedImageError):
         return Image.open(io.BytesIO(data), formats=FORMATS)
     import pillow_heif  # Its codecs take a while to load, and few files need them.
 

@@ -158,7 +158,8 @@ def _axes(numbers: NDArray[np.integer]) -> tuple[Map, Map]:
     """Each unit's centre, as a mean around the tile, and its long axis."""
 
     def total(values: Map) -> Map:
-        return np.bincount(numbers.ravel(), np.broadcast_to(values, numbers.shape).ravel())
+        weights = np.broadcast_to(values, numbers.shape).ravel()
+        return np.asarray(np.bincount(numbers.ravel(), weights), float)
 
     def middle(places: Map, side: int) -> Map:
         turn = (places + 0.5) * 2 * np.pi / side

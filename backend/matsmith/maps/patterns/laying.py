@@ -96,4 +96,4 @@ def _cut(stock: Stock, drawing: Drawing, x: Map, y: Map, chance: np.random.Gener
     cut = np.dstack([cv2.remap(p, u, v, cv2.INTER_CUBIC, None, cv2.BORDER_WRAP) for p in planes])
     right, up = np.moveaxis(cut[..., NORMAL_XY], 2, 0)
     cut[..., NORMAL_XY] = np.dstack([right * cos - up * sin, right * sin + up * cos])
-    return cut
+    return np.asarray(cut, np.float32)
