@@ -38,8 +38,9 @@ def tile_coordinates(
         temporary.callback(bpy.data.cameras.remove, camera)
         scene.camera = bpy.data.objects.new(scene.name, camera)
         _aim(scene.camera, view, projection, size[1] / size[0])
-        for obj in filter(bpy.types.Object.visible_get, surface.wearers(layer.id_data)):
-            scene.collection.objects.link(obj)
+        for obj in surface.wearers(layer.id_data):
+            if obj.visible_get():
+                scene.collection.objects.link(obj)
         with _glowing(layer):
             bpy.ops.render.render(write_still=True, scene=scene.name)
         temporary.callback(file.unlink)
