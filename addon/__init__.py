@@ -23,12 +23,14 @@ def register() -> None:
     icons.register()
     gallery.register()
     keys.register()
+    operators.scenes.register()
     command.register()
 
 
 def unregister() -> None:
     command.unregister()
     keys.unregister()
+    operators.scenes.unregister()
     gallery.unregister()
     icons.unregister()
     for event, handler in HANDLERS:

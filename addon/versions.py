@@ -70,3 +70,17 @@ def set_modifier_inputs(modifier: bpy.types.Modifier, values: dict[str, object])
         else:
             modifier[key] = value
     modifier.id_data.update_tag()
+
+
+def share_action(source: Any, target: Any) -> None:
+    """Between animation data or NLA strips. From 4.4 on, an action has slots."""
+    target.action = source.action
+    if getattr(source, "action_slot", None):
+        target.action_slot = source.action_slot
+
+
+def usd_textures(*, copied: bool) -> dict[str, object]:
+    """The USD exporter's option to copy the textures, or to refer to them where they are."""
+    if bpy.app.version < (4, 3):
+        return {"export_textures": copied}
+    return {"export_textures_mode": "NEW" if copied else "KEEP"}

@@ -19,8 +19,13 @@ from .queue import Job
 from .timing import submit
 
 
+def leads_nowhere(path: str) -> bool:
+    """It is empty, or beside a .blend that has not been saved."""
+    return not path.strip() or (path.startswith("//") and not bpy.data.filepath)
+
+
 def export(layer: Layer, preset: str, folder: str, *, overwrite: bool) -> Job:
-    if not folder.strip() or (folder.startswith("//") and not bpy.data.filepath):
+    if leads_nowhere(folder):
         raise InputError("Choose a folder to export to, or save the .blend first.")
     material = layer.id_data
     others = (other.name_full for other in bpy.data.materials if other != material)

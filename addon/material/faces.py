@@ -71,7 +71,7 @@ def measure(mesh: bpy.types.Mesh) -> Faces:
     steps[mapped] = np.linalg.solve(uv_edges[mapped], edges[mapped])
     islands = np.zeros(len(starts), int)
     if len(starts) <= MAX_ISLAND_FACES:
-        islands = _islands(np.c_[vertices, slots[owners], (uvs * 1e5).round()], owners)
+        islands = islands_of(np.c_[vertices, slots[owners], (uvs * 1e5).round()], owners)
     own = np.linalg.norm(steps, axis=2)
     lengths = np.c_[tuple(medians(each, areas * mapped, islands) for each in own.T)]
 
@@ -115,7 +115,7 @@ def _panels(
     return flat if len(folded) and (folded > GENTLE_FOLDS[1]).mean() < MINOR else panels
 
 
-def _islands(corners: np.ndarray, owners: np.ndarray) -> np.ndarray:
+def islands_of(corners: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """For each face, the number of the set that it is joined to by corners with equal rows."""
     mixed = corners.astype(np.int64) @ (1, 2**24 + 43, 2**33 + 17, 2**51 + 21)
     _, first, joints = np.unique(mixed, return_index=True, return_inverse=True)

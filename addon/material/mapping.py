@@ -42,6 +42,12 @@ def is_projected(material: bpy.types.Material) -> bool:
     return mapping in PROJECTED or bool(found & (Kinds.BARE | Kinds.UNSUITED) & ~_by_uvs(mapping))
 
 
+def is_blended(material: bpy.types.Material, obj: bpy.types.Object) -> bool:
+    """On this object its maps are read at several places, so no UVs can stand for it."""
+    projected = Kinds.CURVED & ~_by_uvs(current(material))
+    return bool(pattern_of(material) or surface.kinds_of(obj) & projected)
+
+
 def _by_uvs(mapping: str) -> Kinds:
     if mapping in PROJECTED:
         return Kinds(0)

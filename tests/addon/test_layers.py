@@ -155,7 +155,7 @@ def test_each_layer_has_its_own_variants_and_keeps_its_paint(plane, tmp_path):
     ops.bake(size=384, detail=0)
     assert {tuple(image.size) for image in images_in(material.node_tree)} == {(384, 384)}
     ops.pick_layer(layer="layer 1")
-    ops.export(preset="gltf", folder=str(tmp_path))
+    ops.export(preset="gltf", folder=str(tmp_path), layer="layer 1")
     np.testing.assert_allclose(
         exported(tmp_path, "basecolor").mean(axis=(0, 1)), (0, 0, 1), atol=0.01
     )
