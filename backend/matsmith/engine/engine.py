@@ -181,7 +181,7 @@ class Engine:
     ) -> Iterator[Material]:
         assert recipe.size
         wanted = drawn = recipe.size
-        large, baked = False, dict[int, Recipe]()
+        large, baked = not operation.uses_model, dict[int, Recipe]()
         if operation.uses_model:
             drawn = self.drafter.size(recipe)
             large = max(wanted) > self.checkpoint.native_side(recipe.sampler.unet)
@@ -210,10 +210,11 @@ class Engine:
             if not isinstance(result, TextureSet):
                 width, height = map(min, result.shape[1::-1], wanted) if large else wanted
                 result = TextureSet.from_channels(resize(result, width, height))
-            elif result.size[0] > wanted[0] or result.size[1] > wanted[1]:
+            elif not large or result.size[0] > wanted[0] or result.size[1] > wanted[1]:
                 result = result.with_maps({r: resize(m, *wanted) for r, m in result.maps.items()})
             if result.size == wanted:
-                made = replace(baked.get(seed) or _unbaked(variant), size=wanted)
+                kept = variant if large and operation.keeps_resolution else _unbaked(variant)
+                made = replace(baked.get(seed, kept), size=wanted)
                 yield Material.of(replace(result, recipe=made))
             else:
                 draft = replace(result, recipe=_unbaked(variant)).as_stored()

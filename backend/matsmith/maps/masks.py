@@ -1,6 +1,7 @@
 """Masks and sketches, from the bytes of a file. Their values are data, and cover the whole tile."""
 
 import io
+import math
 import warnings
 from typing import Any
 
@@ -17,6 +18,9 @@ from matsmith.maps.resizing import resize
 from matsmith.maps.surface import Map, complete_normal_map
 from matsmith.maps.texture_set import TextureSet
 
+FEATHER = 0.02  # In tile widths.
+FEATHER_SIDE = 1024
+
 
 def decode_mask(data: bytes) -> Image.Image:
     """8-bit grey. Where nothing is painted, nothing is marked."""
@@ -31,6 +35,23 @@ def decode_sketch(data: bytes) -> Image.Image:
 def stretched(picture: Image.Image, size: Size) -> Map:
     """H x W in 0..1, over a tile of that size."""
     return resize(np.asarray(picture, np.float32) / 255, *size)
+
+
+def feathered(mask: Image.Image, size: Size) -> Map:
+    """H x W: the mask in full, fading to nothing over `FEATHER` around it."""
+    shrink = min(FEATHER_SIDE / max(size), 1)
+    width, height = (max(round(side * shrink), 1) for side in size)
+    half = max(int(FEATHER * width / 2), 1)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * half + 1,) * 2).astype(np.float32)
+    # A stroke that is thinner than a pixel here still counts in full.
+    thin = math.ceil(mask.width / width), math.ceil(mask.height / height)
+    marked = Image.fromarray(
+        cv2.dilate(np.asarray(mask), np.ones([n | 1 for n in thin[::-1]], np.uint8))
+    )
+    padded = np.pad(stretched(marked, (width, height)), 2 * half, "wrap")
+    faded = cv2.filter2D(cv2.dilate(padded, disc.astype(np.uint8)), -1, disc / disc.sum())
+    share = resize(np.asarray(faded, np.float32)[2 * half : -2 * half, 2 * half : -2 * half], *size)
+    return ((share - 0.5) * 1.002 + 0.5).clip(0, 1)  # Rounding must not leave a trace outside.
 
 
 def distance_to(marked: NDArray[np.bool]) -> Map:

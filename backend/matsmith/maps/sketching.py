@@ -19,6 +19,8 @@ STAIN_WIDTH, GRAIN_WIDTH, SWELL_WIDTH = 0.03, 0.003, 0.05
 # first of these, and the exemplar's height below the second.
 LIGHT_JOINTS, SUNKEN_JOINTS = 0.6, 0.15
 MAX_SLOPE = 0.45
+UNIT_WIDTH = 0.03  # Of a blur that is about as wide as a brick is high.
+DOUBTED, TRUSTED, WEATHERING = 0.45, 0.75, 0.7
 
 
 def blur(values: Map, width: float) -> Map:
@@ -81,6 +83,26 @@ def limit_change(sketch: Map, answer: Map, freedom: float) -> Map:
         room = freedom * max(old.std(), 0.05 if part == FINISH else 0)
         held[..., part] += added * min(room / (added.std() + 1e-9), 1)
     return held.clip(0, 1)
+
+
+def agreement(sketch: Map, answer: Map) -> Map:
+    """H x W: the correlation of their heights around each place."""
+    heights = np.dstack([sketch[..., HEIGHT], answer[..., HEIGHT]])
+    ours, theirs = np.moveaxis(heights - blur(heights, UNIT_WIDTH), 2, 0)
+    products = blur(np.dstack([ours * theirs, ours * ours, theirs * theirs]), UNIT_WIDTH)
+    return products[..., 0] / np.sqrt((products[..., 1] * products[..., 2]).clip(1e-10))
+
+
+def weathered(sketch: Map, answer: Map) -> Map:
+    """The sketch with what the model added to it, wherever the model has understood its layout.
+
+    Elsewhere it paints the layout that it is used to, such as level planks over herringbone.
+    """
+    trust = ((agreement(sketch, answer) - DOUBTED) / (TRUSTED - DOUBTED)).clip(0, 1)[..., None]
+    old, new = (each - blur(each, UNIT_WIDTH) for each in (sketch, answer))
+    # Only what is new, and not that its joints are fainter than the sketch's.
+    kept = (old * new).sum(axis=(0, 1)) / (np.square(old).sum(axis=(0, 1)) + 1e-9)
+    return (sketch + (new - old * kept) * trust * WEATHERING).clip(0, 1)
 
 
 def _finish(height: Map, exemplar: Map) -> Map:

@@ -20,9 +20,10 @@ from matsmith.maps.patterns.drawing import (
     outline,
     sketched_faces,
 )
-from matsmith.maps.patterns.laying import laid_faces, lay, weathered
+from matsmith.maps.patterns.laying import laid_faces, lay
 from matsmith.maps.patterns.sharpening import sharpened
 from matsmith.maps.patterns.stock import Stock
+from matsmith.maps.sketching import weathered
 from matsmith.maps.surface import Map
 from matsmith.maps.texture_set import TextureSet
 

@@ -1,12 +1,12 @@
 """A parent's layout in the prompt's material."""
 
-from matsmith.contract.errors import InputError
-from matsmith.contract.recipe import EMPTY_PROMPT, Role
-from matsmith.engine.operation import Edit, Job
-from matsmith.engine.sketches import paint_over
-from matsmith.maps import sketching
+from matsmith.contract.recipe import Recipe, Role
+from matsmith.engine.inputs import Inputs
+from matsmith.engine.operation import Edit, Job, Plan
+from matsmith.maps.carrying import restyled, small_channels
 from matsmith.maps.resizing import resize
-from matsmith.maps.surface import Map
+from matsmith.maps.sketching import limit_change, recoloured
+from matsmith.maps.texture_set import TextureSet
 
 # At full strength: the share of the noise schedule that is run, and what the model may then add.
 NOISE, FREEDOM = 0.7, 0.9
@@ -14,14 +14,25 @@ NOISE, FREEDOM = 0.7, 0.9
 
 class Restyle(Edit):
     needs = (Role.PARENT,)
+    keeps_resolution = True
 
-    def run(self, job: Job) -> list[Map]:
-        if not (job.prompt.strip() or job.photo):
-            raise InputError(EMPTY_PROMPT)
-        parent = resize(job.maps[Role.PARENT].channels(), *job.size)
-        return paint_over(
-            job,
-            lambda exemplar: sketching.recoloured(parent, exemplar),
-            NOISE * self.strength,
-            FREEDOM * self.strength,
-        )
+    def settle(self, recipe: Recipe, inputs: Inputs) -> Recipe:
+        recipe.check_condition()
+        return super().settle(recipe, inputs)
+
+    def run(self, job: Job) -> list[TextureSet]:
+        parent = job.maps[Role.PARENT]
+        before = small_channels(parent, job.size)
+        exemplars = job.denoise(Plan(job.prompt, job.photo, stage="the material"))
+        sketches = [recoloured(before, exemplar) for exemplar in exemplars]
+        noise, freedom = NOISE * self.strength, FREEDOM * self.strength
+        answers = job.denoise(Plan(job.prompt, job.photo, sketches, noise, stage="the layout"))
+        results = []
+        for sketch, answer in zip(sketches, answers, strict=True):
+            after = limit_change(sketch, answer, freedom)
+            if max(parent.size) > max(job.size):
+                made = restyled(parent, before, after)
+            else:
+                made = TextureSet.from_channels(resize(after, *parent.size))
+            results.append(made.with_maps(parent.extras))
+        return results

@@ -9,20 +9,15 @@ from matsmith.maps.channels import COLOUR, HEIGHT, NORMAL_XY, ROUGHNESS
 from matsmith.maps.patterns.drawing import Drawing, Outline, offsets, tracing_size
 from matsmith.maps.patterns.stock import Stock, liveliness
 from matsmith.maps.resizing import resample
-from matsmith.maps.sketching import blur
 from matsmith.maps.surface import Map
 
 FLOOR, TOP = 0.2, 0.7  # Heights.
 DEPTH = 0.45  # Of a joint, in joint widths.
 BEVEL = 0.2  # From a face's edge to its full height, in joint widths.
-SHRINK = 1.4  # A unit is smaller than what the model draws on a whole tile.
 # How units differ: the standard deviations of brightness and warmth, as shares of the colour.
 TONE, WARMTH = 0.1, 0.02
 ROUGHNESS_SPREAD, HEIGHT_SPREAD, TILT = 0.03, 0.03, 0.012
 MOST_RELIEF = 0.05
-UNIT_WIDTH = 0.03  # Of a blur, in tile widths.
-DOUBTED, TRUSTED = 0.45, 0.75  # Correlations between the model's heights and ours.
-FREEDOM = 0.7
 
 
 def rise(drawing: Outline) -> Map:
@@ -48,7 +43,7 @@ def lay(stock: Stock, drawing: Drawing, chance: np.random.Generator) -> Map:
     result = stock.joint + (faces - stock.joint) * drawing.faces[..., None]
 
     depth, raised = DEPTH * drawing.joint / width / (TOP - FLOOR), rise(drawing)
-    relief = texture[..., HEIGHT] * stock.depth / SHRINK / depth
+    relief = texture[..., HEIGHT] * stock.depth / stock.shrink / depth
     relief *= min(MOST_RELIEF / (relief.std() + 1e-6), 1)
     level = TOP + varied(HEIGHT_SPREAD)
     right, up = surface.gradient(FLOOR + (level - FLOOR) * raised)
@@ -67,31 +62,14 @@ def laid_faces(height: Map) -> NDArray[np.bool]:
     return resample(height, *tracing_size((height.shape[1], height.shape[0]))) > (FLOOR + TOP) / 2
 
 
-def weathered(laid: Map, answer: Map) -> Map:
-    """The laid units with what the model added to them, wherever it has understood their joints.
-
-    Elsewhere it paints the layout that it is used to, such as level planks over herringbone.
-    """
-    old, new = (each - blur(each, UNIT_WIDTH) for each in (laid, answer))
-    ours, theirs = old[..., HEIGHT], new[..., HEIGHT]
-    both, first, second = np.moveaxis(
-        blur(np.dstack([ours * theirs, ours * ours, theirs * theirs]), UNIT_WIDTH), 2, 0
-    )
-    agreement = both / np.sqrt((first * second).clip(1e-10))
-    trust = ((agreement - DOUBTED) / (TRUSTED - DOUBTED)).clip(0, 1)[..., None]
-    # Only what is new, and not that its joints are fainter than ours.
-    kept = (old * new).sum(axis=(0, 1)) / (np.square(old).sum(axis=(0, 1)) + 1e-9)
-    return (laid + (new - old * kept) * trust * FREEDOM).clip(0, 1)
-
-
 def _cut(stock: Stock, drawing: Drawing, x: Map, y: Map, chance: np.random.Generator) -> Map:
     """Each unit from its own place in the stock, turned so that the grain runs along it."""
     count = len(drawing.grains)
     turns = stock.grain - drawing.grains + np.pi * chance.integers(0, 2, count)
     cos, sin = np.cos(turns)[drawing.unit], np.sin(turns)[drawing.unit]
     starts = chance.uniform(0, stock.texture.shape[1::-1], (count, 2))[drawing.unit]
-    u = (starts[..., 0] + SHRINK * (x * cos - y * sin)).astype(np.float32)
-    v = (starts[..., 1] + SHRINK * (x * sin + y * cos)).astype(np.float32)
+    u = (starts[..., 0] + stock.shrink * (x * cos - y * sin)).astype(np.float32)
+    v = (starts[..., 1] + stock.shrink * (x * sin + y * cos)).astype(np.float32)
     planes = np.moveaxis(stock.texture, 2, 0)
     cut = np.dstack([cv2.remap(p, u, v, cv2.INTER_CUBIC, None, cv2.BORDER_WRAP) for p in planes])
     right, up = np.moveaxis(cut[..., NORMAL_XY], 2, 0)

@@ -19,6 +19,7 @@ JOINT_SCALE, EDGE_WIDTH, TONE_WIDTH, MOTTLE_WIDTH = 0.015, 0.012, 0.03, 0.006
 # The skew of the relief, below which its low places are joints. Wood's grain has grooves too.
 JOINTED, JOINTED_WOOD = -0.5, -1.3
 MIN_FACE_SHARE = 0.25
+SHRINK = 1.3  # A unit is smaller than what the model draws on a whole tile. Fibres would vanish.
 SHIFTS, OUTLIER = 12, 2.5
 # The contrast of brightness that a face is brought up to, by no more than this gain.
 LEAST_TEXTURE, MOST_GAIN, PALE_CALM = 0.06, 3.0, 0.8
@@ -39,6 +40,8 @@ class Stock:
     grain: float
     """The direction of its fibres or veins, in radians clockwise from the right."""
     depth: float
+    shrink: float
+    """How much smaller its texture is on a unit."""
 
     @classmethod
     def of(cls, draft: Map, kind: Surface, chance: np.random.Generator) -> "Stock":
@@ -51,7 +54,8 @@ class Stock:
         if kind.clean:
             texture[..., NORMAL_XY] = blur(texture[..., NORMAL_XY], MOTTLE_WIDTH)
         depth = surface.fit_depth(draft[..., HEIGHT], normals)
-        return cls(face, texture, _joint(face, draft[floors], kind), grain, depth)
+        shrink = 1.0 if kind.directional else SHRINK
+        return cls(face, texture, _joint(face, draft[floors], kind), grain, depth, shrink)
 
 
 def liveliness(face: Map) -> float:

@@ -1,0 +1,105 @@
+"""Filling a region of a tile from elsewhere on it, and joining the patch to the rest."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from matsmith.contract.adjustments import Adjustments
+from matsmith.contract.recipe import Size
+from matsmith.maps.adjusting import adjusted
+from matsmith.maps.channels import COLOUR, METALLIC, NORMAL_XY, ROUGHNESS
+from matsmith.maps.colour import LUMINANCE, to_linear
+from matsmith.maps.resizing import resample, resize
+from matsmith.maps.sketching import blur, local_mean
+from matsmith.maps.surface import Map
+from matsmith.maps.texture_set import TextureSet
+
+# Widths are in tile widths.
+RING_WIDTH, TONE_WIDTH, APART = 0.03, 0.03, 0.04
+SEARCH_SIDE = 1024
+MOST_OVERLAP = 0.02, 0.35  # The share of a source that may itself be marked, and at a pinch.
+FEWEST, MOST, NEARLY = 4, 16, 1.5  # Sources to choose from, and their cost against the best's.
+RAGGED = 0.35
+
+
+def likely_shifts(maps: TextureSet, share: Map) -> list[tuple[int, int]]:
+    """Rolls, down and across, that bring into the region what fits around it. The best is first.
+
+    There are none if the region is too large to be filled from the rest.
+    """
+    shrink = min(SEARCH_SIDE / max(maps.size), 1)
+    width, height = (max(round(side * shrink), 1) for side in maps.size)
+    share = resize(share, width, height)
+    # Courses and joints have to run on through the feather and just beyond it.
+    ring = blur(share[..., None], RING_WIDTH)[..., 0].clip(0) * (1 - share**4)
+    cost = np.zeros_like(share)
+    for plane in (maps.basecolor @ LUMINANCE, maps.height):
+        plane = resize(plane, width, height)
+        plane = (plane - plane.mean()) / (plane.std() + 0.01)
+        cost += (
+            (ring * plane**2).sum() + _overlaps(ring, plane**2) - 2 * _overlaps(ring * plane, plane)
+        )
+    overlap = _overlaps(share, share) / (np.square(share).sum() + 1e-9)
+    cost[overlap > next((most for most in MOST_OVERLAP if overlap.min() <= most), -1)] = np.inf
+    shifts: list[tuple[int, int]] = []
+    apart, best = max(round(APART * width), 1), cost.min()
+    reach = np.arange(-apart, apart + 1)
+    while len(shifts) < MOST and np.isfinite(least := cost.min()):
+        if len(shifts) >= FEWEST and least > NEARLY * best:
+            break
+        down, across = divmod(int(cost.argmin()), width)
+        shifts.append((round(down * maps.size[1] / height), round(across * maps.size[0] / width)))
+        cost[np.ix_((down + reach) % height, (across + reach) % width)] = np.inf
+    return shifts
+
+
+def rolled(maps: TextureSet, shift: tuple[int, int]) -> TextureSet:
+    return maps.with_maps({role: np.roll(each, shift, (0, 1)) for role, each in maps.maps.items()})
+
+
+def in_colours_of(maps: TextureSet, draft: Map, *, faces_only: bool) -> TextureSet:
+    """With the usual colour and finish of H x W x 8 channels. Mortar can keep its own colour."""
+    usual = np.median(draft, axis=(0, 1))
+    colour = tuple(to_linear(usual[COLOUR]).tolist())
+    tint = Adjustments(face_colour=colour) if faces_only else Adjustments(colour)
+    result = adjusted(replace(maps, fitted_statistics=None), tint)
+    finish = {
+        role: (maps.maps[role] + (usual[number] - np.median(maps.maps[role][::7, ::7]))).clip(0, 1)
+        for role, number in (("roughness", ROUGHNESS), ("metallic", METALLIC))
+    }
+    return result.with_maps(finish)
+
+
+def tone_gap(around: Map, patch: Map, share: Map) -> Map:
+    """What brings a patch's channels to the level of those around its region, smoothly."""
+    gap = local_mean(around - patch, (1 - share)[..., None], TONE_WIDTH)
+    gap[..., NORMAL_XY] = 0
+    return gap
+
+
+def ragged(share: Map, under: Map, over: Map) -> Map:
+    """A feather in which the higher of two heights tends to win, as where one lies on another."""
+    lead = sum(sign * _bumps(height) for sign, height in ((-1, under), (1, over)))
+    return (share + 4 * RAGGED * share * (1 - share) * (lead + 4 * share - 2)).clip(0, 1)
+
+
+def bare(maps: TextureSet, like: TextureSet) -> TextureSet:
+    """With the extras that the other has, at the values that show nothing."""
+    extras = {
+        role: np.full((*maps.height.shape, *values.shape[2:]), role != "emission", np.float32)
+        for role, values in like.extras.items()
+    }
+    return replace(maps, extras=extras)
+
+
+def _bumps(height: Map) -> Map:
+    size: Size = height.shape[1], height.shape[0]
+    coarse = cv2.resize(height, (32, 32), interpolation=cv2.INTER_AREA)
+    bumps = height - resample(np.asarray(coarse), *size)
+    return bumps / (bumps.std() + 0.005)
+
+
+def _overlaps(first: Map, second: Map) -> Map:
+    """For each roll of the second, the sum of its products with the first."""
+    return np.fft.irfft2(np.fft.rfft2(first) * np.fft.rfft2(second).conj(), first.shape)
