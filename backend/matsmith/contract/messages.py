@@ -29,6 +29,7 @@ class JobKind(StrEnum):
     EXPORT = "export"
     PREVIEW = "preview"
     READ = "read"
+    PHOTO = "photo"
     FETCH = "fetch"
     WARM = "warm"
     DOCTOR = "doctor"

@@ -18,7 +18,7 @@ from matsmith.maps.export import export
 from matsmith.maps.io.png import encode_png
 from matsmith.maps.resizing import resize
 from matsmith.maps.texture_set import TextureSet
-from matsmith.worker import files
+from matsmith.worker import files, photos
 
 if TYPE_CHECKING:
     from matsmith.engine.engine import Engine
@@ -99,6 +99,10 @@ class Jobs:
     def read(self, message: Message, report: Listener) -> Iterator[Message]:
         report(Progress("Reading the maps"))
         yield files.read(message)
+
+    def photo(self, message: Message, report: Listener) -> Iterator[Message]:
+        report(Progress("Reading the photo"))
+        yield photos.read(message)
 
     def fetch(self, message: Message, report: Listener) -> Iterator[Message]:
         verify = message.body.get("verify", False)

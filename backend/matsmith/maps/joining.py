@@ -1,0 +1,134 @@
+"""Joining a picture's left edge to its right one. The two overlap, and a cut divides the overlap.
+
+Each pixel comes from one side or the other, so nothing shows twice. Only their tone is blended.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from PIL import Image
+
+from matsmith.maps.colour import LUMINANCE
+from matsmith.maps.surface import Map
+
+MIN_OVERLAP, MAX_OVERLAP = 0.07, 0.4  # Of the width.
+OVERLAP_COST = 0.35  # In correlation, for all of the width.
+TONE_WIDTH = 0.03
+JOINT_WIDTH = 0.02
+JOINT_PULL = 0.6
+
+
+@dataclass(frozen=True)
+class Join:
+    overlap: float
+    """As a share of the width. It is 0 where the edges meet as they are."""
+    cut: Map
+    """For rows from top to bottom, where the right edge gives way, as a share of the overlap."""
+
+    def columns(self, width: int) -> int:
+        """How wide a picture has to be, to be `width` wide when it is joined."""
+        return round(width / (1 - self.overlap))
+
+    def apply(self, values: Map, width: int) -> Map:
+        """To H x `columns(width)` x C values, of any resolution."""
+        rows, overlap = len(values), values.shape[1] - width
+        if not overlap:
+            return values
+        end, start = values[:, width:], values[:, :overlap]
+        places = (np.arange(rows) + 0.5) * len(self.cut) / rows - 0.5
+        cut = np.interp(places, np.arange(len(self.cut)), self.cut) * overlap
+        across = np.arange(overlap, dtype=np.float32) + 0.5
+        share = (across - cut[:, None].astype(np.float32) + 0.5).clip(0, 1)
+        share = cv2.GaussianBlur(share, (0, 0), 0.3 + rows / len(self.cut) / 4)[..., None]
+        step = start - end
+        joined = values[:, :width].copy()
+        ramp = across[:, None] / overlap
+        joined[:, :overlap] = end + step * share + _tone(step, width) * (ramp - share)
+        return joined
+
+
+def tiles(picture: Image.Image) -> bool:
+    """Whether it is a texture already."""
+    grey = np.asarray(picture.reduce(max(min(picture.size) // 256, 1)).convert("F")) / 255
+    return _edges_meet(grey) and _edges_meet(grey.T)
+
+
+def overlap_scores(colour: Map, random: Generator) -> dict[float, float]:
+    """How well the edges agree, for each overlap that can be had. Courses and joints decide it."""
+    if _edges_meet(grey := colour @ LUMINANCE):
+        return {0.0: 1.0}
+    grey, width = _detail(grey, 0.1), grey.shape[1]
+    scores = {}
+    for overlap in range(round(width * MIN_OVERLAP), round(width * MAX_OVERLAP)):
+        end, start = grey[:, -overlap:], grey[:, :overlap]
+        agreement = 2 * (end * start).mean() / ((end * end + start * start).mean() + 1e-9)
+        luck = random.uniform(0, 0.03)
+        scores[overlap / width] = float(agreement) - OVERLAP_COST * overlap / width + luck
+    return scores
+
+
+def find_join(colour: Map, overlap: float, random: Generator) -> Join:
+    """The cut that keeps to joints, and to where the two sides are alike."""
+    if not (count := round(overlap * colour.shape[1])):
+        return Join(0, np.zeros(1))
+    step = colour[:, :count] - colour[:, -count:]
+    unlike = np.linalg.norm(step - _tone(step, colour.shape[1]), axis=2)
+    joints = _joints(colour @ LUMINANCE)
+    cost = unlike / (unlike.mean() + 1e-6) + 0.1
+    cost += JOINT_PULL * (2 - joints[:, :count] - joints[:, -count:])
+    cost = cv2.GaussianBlur(cost * random.uniform(0.8, 1.2, cost.shape), (0, 0), 0.7)
+    # The tile wraps, so the cut has to end where it began: at the middle of a cut that is free.
+    middle, inner = len(cost) // 2, cost[:, 1:-1]
+    anchor = int(cheapest_path(inner)[middle])
+    path = np.roll(cheapest_path(np.roll(inner, -middle, axis=0), anchor), middle)
+    return Join(overlap, (path + 1.5) / count)
+
+
+def cheapest_path(cost: Map, anchor: int | None = None) -> Map:
+    """A column for each row. The path may run along a row, as it must between two bricks.
+
+    With an `anchor`, it comes from that column and returns to it.
+    """
+    columns = np.arange(cost.shape[1])
+    runs = np.cumsum(cost, axis=1)
+    total = np.zeros(len(columns)) if anchor is None else np.where(columns == anchor, 0, np.inf)
+    entries = []
+    for row, run in zip(cost, runs, strict=True):
+        entries.append(total + row)
+        rightwards = np.minimum.accumulate(entries[-1] - run) + run
+        leftwards = np.minimum.accumulate((entries[-1] + run)[::-1])[::-1] - run
+        total = np.minimum(rightwards, leftwards)
+    path = [int(total.argmin()) if anchor is None else anchor]
+    for entry, run in zip(entries[:0:-1], runs[:0:-1], strict=True):
+        path.append(int((entry + np.abs(run - run[path[-1]])).argmin()))
+    return np.array(path[::-1], np.float32)
+
+
+def _edges_meet(grey: Map) -> bool:
+    """The left and the right differ no more than neighbours do, and less than any two columns."""
+    step = np.square(grey[:, 0] - grey[:, -1]).mean()
+    steps = np.square(np.diff(grey, axis=1, prepend=grey[:, :1])).mean(axis=0)
+    return bool(step <= min(2 * np.percentile(steps, 90), 1.2 * grey.var()) + 1e-6)
+
+
+def _joints(grey: Map) -> Map:
+    """1 on the thin lines, dark or light, that part larger shapes. Dark ones are the more usual."""
+    detail = _detail(grey, JOINT_WIDTH)
+    detail /= detail.std() + 1e-6
+    return (detail if (detail**3).mean() > 0.5 else -detail).clip(0, 1)
+
+
+def _detail(grey: Map, width: float) -> Map:
+    return grey - cv2.GaussianBlur(grey, (0, 0), width * grey.shape[1])
+
+
+def _tone(values: Map, width: int) -> Map:
+    """Only what is broad, for a strip of a picture that is `width` wide. It wraps downwards."""
+    rows, columns = values.shape[:2]
+    cell = max(width * TONE_WIDTH / 2, 1)
+    size = max(round(columns / cell), 1), max(round(rows / cell), 1)
+    small = cv2.resize(values, size, interpolation=cv2.INTER_AREA)
+    small = cv2.GaussianBlur(np.concatenate([small] * 3), (0, 0), 2)[size[1] : 2 * size[1]]
+    return np.asarray(cv2.resize(small, (columns, rows))).reshape(values.shape)
