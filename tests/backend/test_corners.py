@@ -55,8 +55,10 @@ def test_bad_corners_are_refused_with_the_cause(text, cause):
 
 def test_an_upright_rectangle_is_cropped_pixel_for_pixel():
     photo = Image.fromarray(BRICKS[:200])
-    cut = straighten(photo, middle_corners(photo.size, (1, 1)))
+    cut = straighten(photo, middle_corners(photo.size, (1, 1)), (1, 1))
     assert np.array_equal(cut, BRICKS[:200, 28:228])
+    wide = straighten(photo, middle_corners(photo.size, (1, 1)), (2, 1))
+    assert np.array_equal(wide, BRICKS[50:150, 28:228])
 
 
 @given(st.floats(-40, 40), st.floats(-30, 30), st.sampled_from([0.5, 1, 1.5, 2]))
@@ -67,7 +69,7 @@ def test_a_rectangle_has_its_true_shape_from_any_angle(yaw, pitch, aspect):
 
 def test_straightening_undoes_the_camera():
     camera = Camera((640, 480), 35, -15, 5)
-    straight = straighten(camera.shoot(WALL), camera.corners())
+    straight = straighten(camera.shoot(WALL), camera.corners(), (1, 1))
     assert straight.width == straight.height
     assert np.abs(np.asarray(straight.resize((128, 128)), int) - WALL).mean() < 4
 

@@ -27,6 +27,7 @@ class Part(StrEnum):
     REFINER_UNET = "unet_refiner"
     VAE = "vae"
     DETAIL = "detail"
+    PHOTO = "photo"
 
 
 DRAFT_PARTS = (Part.SCHEDULER, Part.TOKENIZER, Part.TEXT_ENCODER, Part.VAE, Part.LCM_UNET)

@@ -225,7 +225,9 @@ class Engine:
         recipe = self._settled_bake(draft, recipe)
         assert recipe.size
         bake = partial(self._bake, recipe, inputs)
-        job = Enlargement(draft, recipe, recipe.size, inputs.pictures, bake, self._surface)
+        job = Enlargement(
+            draft, recipe, recipe.size, inputs.pictures, self.networks, bake, self._surface
+        )
         return Material.of(replace(_maker(recipe).enlarge(job), recipe=recipe))
 
     def _bake(

@@ -74,6 +74,7 @@ class Enlargement:
     size: Size
     pictures: Mapping[Role, Image.Image]
     """Those of the operation's inputs that came with the bake, if any."""
+    networks: Networks
     bake: Callable[..., TextureSet]
     """Enlarges maps. Keywords change the recipe, and an `operation` among them does the work."""
     surface: Callable[[Map, str], Surface]

@@ -59,10 +59,10 @@ def overlap_scores(colour: Map, random: Generator) -> dict[float, float]:
     """How well the edges agree, for each overlap that can be had. Courses and joints decide it."""
     if _edges_meet(grey := colour @ LUMINANCE):
         return {0.0: 1.0}
-    grey, width = _detail(grey, 0.1), grey.shape[1]
+    detail, width = _detail(grey, 0.1), grey.shape[1]
     scores = {}
     for overlap in range(round(width * MIN_OVERLAP), round(width * MAX_OVERLAP)):
-        end, start = grey[:, -overlap:], grey[:, :overlap]
+        end, start = detail[:, -overlap:], detail[:, :overlap]
         agreement = 2 * (end * start).mean() / ((end * end + start * start).mean() + 1e-9)
         luck = random.uniform(0, 0.03)
         scores[overlap / width] = float(agreement) - OVERLAP_COST * overlap / width + luck
@@ -121,7 +121,7 @@ def _joints(grey: Map) -> Map:
 
 
 def _detail(grey: Map, width: float) -> Map:
-    return grey - cv2.GaussianBlur(grey, (0, 0), width * grey.shape[1])
+    return grey - np.asarray(cv2.GaussianBlur(grey, (0, 0), width * grey.shape[1]), np.float32)
 
 
 def _tone(values: Map, width: int) -> Map:

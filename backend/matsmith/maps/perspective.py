@@ -16,32 +16,40 @@ from matsmith.maps.surface import Map
 from matsmith.maps.vanishing import directions, vanishing_points
 
 UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
-NEARLY_SQUARE = 1.15  # An unknown lens leaves a rectangle's shape about this unsure.
+LARGEST_SIDE = 1.5 * MAX_SIDE  # The joins take some.
+ASPECT_DOUBT = 1.15  # An unknown lens leaves a rectangle's shape about this unsure.
 MIN_CONVERGENCE, MIN_ROLL, MAX_ROLL = 0.03, math.radians(0.5), math.radians(12)
 
 
-def straighten(photo: Image.Image, corners: Map) -> Image.Image:
-    """The rectangle that the corners show, in its true shape, with the pixels of its near side."""
+def straighten(photo: Image.Image, corners: Map, shape: Size) -> Image.Image:
+    """The rectangle that the corners show, from straight on, with the pixels of its near side.
+
+    It is stretched to `shape` if it has nearly that, and otherwise its middle is taken.
+    """
     left, top, right, bottom = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1)
-    aspect = true_aspect(corners, photo.size)
-    height = min(max(left, right, top / aspect, bottom / aspect), 1.5 * MAX_SIDE / max(aspect, 1))
-    size = max(round(height * aspect), 1), max(round(height), 1)
+    wanted = shape[0] / shape[1]
+    aspect = true_aspect(corners, photo.size, wanted)
+    part = (UNIT_SQUARE - 0.5) * [min(wanted / aspect, 1), min(aspect / wanted, 1)] + 0.5
+    height = max(left, right, top / aspect, bottom / aspect) * min(aspect / wanted, 1)
+    height = min(height, LARGEST_SIDE / max(wanted, 1))
+    size = max(round(height * wanted), 1), max(round(height), 1)
     # OpenCV counts from the middle of the first pixel.
-    to_photo = cv2.getPerspectiveTransform(
-        np.float32(UNIT_SQUARE * size - 0.5), np.float32(corners - 0.5)
-    )
+    to_photo = _homography(UNIT_SQUARE, corners - 0.5) @ _homography(UNIT_SQUARE * size - 0.5, part)
+    x, y = to_photo[:2, 2].round().astype(int).tolist()
+    if np.allclose(to_photo, [(1, 0, x), (0, 1, y), (0, 0, 1)], atol=1e-6):
+        return photo.crop((x, y, x + size[0], y + size[1]))
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     pixels = cv2.warpPerspective(np.asarray(photo), to_photo, size, None, flags, cv2.BORDER_REFLECT)
     return Image.fromarray(pixels)
 
 
-def true_aspect(corners: Map, size: Size) -> float:
-    """The width over the height of the rectangle that a camera sees so."""
+def true_aspect(corners: Map, size: Size, likely: float = 1.0) -> float:
+    """The width over the height of the rectangle that a camera sees so, or `likely` if near it."""
     centred = (corners - np.array(size) / 2) / math.hypot(*size)
-    across, down, _ = cv2.getPerspectiveTransform(UNIT_SQUARE, np.float32(centred)).T
+    across, down, _ = _homography(UNIT_SQUARE, centred).T
     across, down = directions(across, down)[0]
     aspect = float(np.linalg.norm(across) / np.linalg.norm(down))
-    return 1.0 if abs(math.log(aspect)) < math.log(NEARLY_SQUARE) else aspect
+    return likely if abs(math.log(aspect / likely)) < math.log(ASPECT_DOUBT) else aspect
 
 
 def propose_corners(photo: Image.Image) -> Map | None:
@@ -60,8 +68,12 @@ def propose_corners(photo: Image.Image) -> Map | None:
 
 def middle_corners(size: Size, shape: Size) -> Map:
     """Of as much of a photo as has that shape."""
-    sides = (np.array(shape) * min(size[0] / shape[0], size[1] / shape[1])).round()
+    sides = (np.array(shape) * min(size[0] / shape[0], size[1] / shape[1])).round().clip(1)
     return (size - sides) // 2 + UNIT_SQUARE * sides
+
+
+def _homography(source: Map, target: Map) -> Map:
+    return np.asarray(cv2.getPerspectiveTransform(source.astype("f4"), target.astype("f4")))
 
 
 def _plane(first: Map, second: Map) -> Map:
@@ -96,5 +108,5 @@ def _largest_square(plane: Map, half: Map) -> Map | None:
         # Further than this, the far side would be a blur.
         sides += step * (fits & (depths.max(axis=1) < 2.5 * depths.min(axis=1)))
     corners = seen(centres, sides)[0]
-    areas = np.array([cv2.contourArea(np.float32(each)) for each in corners])
+    areas = np.array([cv2.contourArea(each.astype("f4")) for each in corners])
     return corners[areas.argmax()] if areas.max() > 0.4 * half.min() ** 2 else None

@@ -27,6 +27,7 @@ from matsmith.training.stages.consistency import train_consistency
 from matsmith.training.stages.detail import train_detail
 from matsmith.training.stages.diffusion import train_diffusion
 from matsmith.training.stages.finetune import train_finetune, train_redistil
+from matsmith.training.stages.photo import train_photo
 from matsmith.training.stages.polish import train_polish
 from matsmith.training.stages.refiner import train_refiner
 
@@ -57,6 +58,7 @@ STAGES = {
     "finetune": Step(train_finetune, (), Part.BASE_UNET),
     "redistil": Step(train_redistil, ("training/finetune.pt",), Part.LCM_UNET),
     "detail": Step(train_detail, (), Part.DETAIL, on_request=True),
+    "photo": Step(train_photo, on_request=True),
 }
 CLIP_PARTS = {
     Part.TEXT_ENCODER: transformers.CLIPTextModelWithProjection,

@@ -39,7 +39,7 @@ class Checkpoint:
 
     def __init__(self, location: str) -> None:
         self._named = Model.at(location)
-        self.name = self._named.name
+        self.name, self.origin = self._named.name, self._named.origin
         self._home: Path | Repository
         if self._named.origin == Origin.BUNDLED:
             self._home = STARTER_FOLDER

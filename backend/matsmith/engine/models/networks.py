@@ -9,13 +9,15 @@ import torch
 from torch import Tensor
 
 from matsmith.contract.errors import ModelError
-from matsmith.contract.models import Part
+from matsmith.contract.models import Origin, Part
+from matsmith.contract.surfaces import BUNDLED_FOLDER
 from matsmith.engine import probe_cache
 from matsmith.engine.devices import name_of, pick_precision
 from matsmith.engine.models.autoencoder import Autoencoder
 from matsmith.engine.models.checkpoint import Checkpoint
 from matsmith.engine.models.conditioning import Conditioner
 from matsmith.engine.models.denoiser import Denoiser
+from matsmith.engine.photos.estimating import Estimator
 from matsmith.engine.sampling import make_scheduler
 
 Result = TypeVar("Result")
@@ -35,6 +37,12 @@ class Networks:
     @cached_property
     def autoencoder(self) -> Autoencoder:
         return Autoencoder(self.checkpoint, self.device, self.dtype)
+
+    @cached_property
+    def photo(self) -> Estimator:
+        """The bundled one, unless a model in a folder has its own. Nothing is fetched for it."""
+        own = self.checkpoint.origin == Origin.FOLDER and self.checkpoint.has(Part.PHOTO)
+        return Estimator(self.checkpoint if own else Checkpoint(str(BUNDLED_FOLDER)))
 
     def denoiser(self, part: Part, condition: Tensor) -> Denoiser:
         if part not in self._denoisers:
