@@ -18,6 +18,7 @@ from matsmith.engine.models.checkpoint import Checkpoint
 from matsmith.engine.models.conditioning import Conditioner
 from matsmith.engine.models.denoiser import Denoiser
 from matsmith.engine.photos.estimating import Estimator
+from matsmith.engine.photos.network import PhotoNetwork
 from matsmith.engine.sampling import make_scheduler
 
 Result = TypeVar("Result")
@@ -42,7 +43,8 @@ class Networks:
     def photo(self) -> Estimator:
         """The bundled one, unless a model in a folder has its own. Nothing is fetched for it."""
         own = self.checkpoint.origin == Origin.FOLDER and self.checkpoint.has(Part.PHOTO)
-        return Estimator(self.checkpoint if own else Checkpoint(str(BUNDLED_FOLDER)))
+        checkpoint = self.checkpoint if own else Checkpoint(str(BUNDLED_FOLDER))
+        return Estimator(checkpoint.load(PhotoNetwork, Part.PHOTO))
 
     def denoiser(self, part: Part, condition: Tensor) -> Denoiser:
         if part not in self._denoisers:

@@ -5,8 +5,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from matsmith.contract.models import Part
-from matsmith.engine.models.checkpoint import Checkpoint
 from matsmith.engine.photos.bands import BLACK
 from matsmith.engine.photos.network import STRIDE, PhotoNetwork
 from matsmith.maps import surface
@@ -23,9 +21,8 @@ class Estimator:
     """It runs on the CPU. It is small, and a bake's spectra would crowd a card's model out."""
 
     @torch.inference_mode(False)
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self.network = checkpoint.load(PhotoNetwork, Part.PHOTO)
-        self.network.to(memory_format=torch.channels_last)
+    def __init__(self, network: PhotoNetwork) -> None:
+        self.network = network.to(memory_format=torch.channels_last)
 
     def estimate(self, tile: Map, unshading: float = 1.0) -> TextureSet:
         """`unshading` is how much of the shading that it finds is divided out of the colour."""
