@@ -131,4 +131,4 @@ def _tone(values: Map, width: int) -> Map:
     size = max(round(columns / cell), 1), max(round(rows / cell), 1)
     small = cv2.resize(values, size, interpolation=cv2.INTER_AREA)
     small = cv2.GaussianBlur(np.concatenate([small] * 3), (0, 0), 2)[size[1] : 2 * size[1]]
-    return np.asarray(cv2.resize(small, (columns, rows))).reshape(values.shape)
+    return np.asarray(cv2.resize(small, (columns, rows)), np.float32).reshape(values.shape)
