@@ -34,7 +34,14 @@ def generate(
     out: Out,
     prompt: Annotated[str, typer.Argument(help='Such as "red brick wall".')] = Recipe.prompt,
     image: Annotated[Path | None, typer.Option(help="A photo whose look to follow.")] = None,
-    match: Annotated[bool, typer.Option("--match", help="Keep the photo's layout too.")] = False,
+    match: Annotated[bool, typer.Option("--match", help="Make the photo itself tile.")] = False,
+    corners: Annotated[
+        str | None,
+        typer.Option(
+            metavar="X,Y,X,Y,X,Y,X,Y",
+            help="Of what to match, in pixels, clockwise from the top left. Default: found.",
+        ),
+    ] = None,
     like: Annotated[Path | None, typer.Option(help="A material to make more of.")] = None,
     restyle: Annotated[Path | None, typer.Option(help="A material whose layout to keep.")] = None,
     strength: Annotated[
@@ -69,6 +76,8 @@ def generate(
     operations = [operation for operation, given in asked.items() if given]
     if len(operations) > 1:
         raise InputError("Give only one of --match, --like and --restyle.")
+    if corners is not None and not match:
+        raise InputError("--corners needs --match.")
     photo = read_photo(image) if image else None
     parent = Material.load(source) if (source := like or restyle) else None
     given = {Role.PHOTO: photo, Role.PARENT: parent}
@@ -89,6 +98,7 @@ def generate(
         grain=grain,
         inputs=dict.fromkeys(sources),
         operation=operations[0] if operations else Recipe.operation,
+        parameters={} if corners is None else {"corners": corners},
         strength=strength,
     )
     name = name or prompt.strip() or (image.stem if image else "")
