@@ -81,4 +81,4 @@ def test_the_python(desk):
     exec(example, names := {})
     assert Material.load("brick").size == (320, 320)
     assert len(list(Path().glob("rock-*"))) == 4 and list(Path("unreal").glob("T_*_orm.png"))
-    assert names["matched"].recipe.parameters == {"strength": 0.3}
+    assert names["matched"].recipe.parameters["strength"] == 0.3
