@@ -10,7 +10,7 @@ from matsmith import contract
 from matsmith.contract.errors import InputError
 
 from ..preferences import own_command
-from ..runtime.home import BUNDLE, Home
+from ..runtime.home import BUNDLE, Home, matsmith_in
 from .client import Launch
 
 # Run by Blender's Python, which it leaves as it is.
@@ -32,8 +32,7 @@ def worker() -> Launch:
         raise InputError("Matsmith is not set up. Press Set Up, or call bpy.ops.matsmith.set_up().")
     with suppress(OSError):
         home.receipt.touch()  # An environment that goes unused for long is cleared away.
-    ours = (str(home.python), "-I", "-X", "utf8", "-m", "matsmith", "worker")
-    return Launch(ours, tuple(home.variables.items()))
+    return Launch((*matsmith_in(home.environment), "worker"), tuple(home.variables.items()))
 
 
 def installer() -> Launch:

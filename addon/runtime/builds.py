@@ -7,7 +7,7 @@ driver has no kernels for it.
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import nvml
@@ -39,6 +39,10 @@ class Build:
     """Both are rough, and count all of the worker's packages."""
     advice: str = ""
 
+    @property
+    def needs_driver(self) -> bool:
+        return self.backend not in (None, "cpu")
+
 
 CPU = Build("cpu", GB // 2, 2 * GB)
 CUDA_12, CUDA_13 = Build("cu126", 4 * GB, 9 * GB), Build("cu130", 3 * GB, 7 * GB)
@@ -54,7 +58,7 @@ def choose(platform: str, cards: list[Card]) -> Build:
     ranked = sorted(cards, key=lambda card: (order.index(card.vendor), -card.generation))
     verdicts = [_build_for(platform, card) for card in ranked]
     advice = next((each for each in verdicts if isinstance(each, str)), "")
-    fallback = Build(CPU.backend, CPU.download, CPU.disk, advice)
+    fallback = replace(CPU, advice=advice)
     return next((each for each in verdicts if isinstance(each, Build)), fallback)
 
 

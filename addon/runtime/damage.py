@@ -1,4 +1,4 @@
-"""A script: given an environment and uv's cache, prints the packages that are damaged.
+"""A script: given uv's cache and environments, prints the packages that are damaged.
 
 uv links one copy of each file into its cache and into every environment, and would link it again.
 So the damaged files are also deleted from the cache.
@@ -28,16 +28,18 @@ def damaged_files(record: Path) -> Iterator[Path]:
             yield file
 
 
-def main(environment: Path, cache: Path) -> None:
+def main(cache: Path, *environments: Path) -> None:
     inodes = set()
-    for record in environment.glob("[Ll]ib/**/site-packages/*.dist-info/RECORD"):
-        if files := list(damaged_files(record)):
-            inodes |= {file.stat().st_ino for file in files if file.exists()}
-            print(record.parent.name.partition("-")[0])
+    library = "Lib" if sys.platform == "win32" else "lib/*"
+    for environment in environments:
+        for record in environment.glob(f"{library}/site-packages/*.dist-info/RECORD"):
+            if files := list(damaged_files(record)):
+                inodes |= {file.stat().st_ino for file in files if file.exists()}
+                print(record.parent.name.partition("-")[0])
     for file in list(cache.rglob("*")) if inodes else ():
         if file.is_file() and file.stat().st_ino in inodes:
             file.unlink()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(*map(Path, sys.argv[1:]))

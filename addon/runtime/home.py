@@ -39,6 +39,11 @@ def python_in(environment: Path) -> Path:
     return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
+def matsmith_in(environment: Path) -> tuple[str, ...]:
+    """The command, deaf to the user's Python settings and to Windows' code page."""
+    return str(python_in(environment)), "-I", "-X", "utf8", "-m", "matsmith"
+
+
 def wheel(name: str) -> Path:
     return next((BUNDLE / "wheels").glob(f"{name}-*.whl"))
 

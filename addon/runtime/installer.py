@@ -8,16 +8,18 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from matsmith.contract.errors import MatsmithError
 from matsmith.contract.messages import JobKind, Message
 from matsmith.contract.progress import Listener, Progress
 from matsmith.contract.serving import serve
 
-from . import builds, system
-from .home import CONSTRAINTS, CONTENTS, MARKER, Home, python_in, wheel
+from . import builds, folders, system
+from .home import CONSTRAINTS, CONTENTS, MARKER, Home, matsmith_in, python_in, wheel
 from .tools import ToolError, Tools, unpack_uv
 
 PYTHON, OTHER_PYTHONS = "3.11", ">=3.12,<3.14"
@@ -25,6 +27,7 @@ PYTHON, OTHER_PYTHONS = "3.11", ">=3.12,<3.14"
 # gigabytes keeps uv's patience, as it starts again from nothing after each timeout.
 IMPATIENT = {"UV_HTTP_TIMEOUT": "10", "UV_HTTP_RETRIES": "1"}
 LOCK = "set-up.lock"
+DRIVER_ADVICE = "Update its driver, then press Repair."
 UNUSED_SECONDS = 30 * 24 * 3600
 
 
@@ -37,122 +40,132 @@ class Installer:
         if request.kind == JobKind.REMOVE:
             _remove(home, report)
             return
+        system.check()
         home.claim()
         with _exclusive(home, report):
             if request.body["repair"] or not home.proof():  # Another Blender may have done it.
-                self._install(home, report, request.body["online"], request.body["repair"])
+                SetUp(home, self.tools, report, request.body["online"]).run(request.body["repair"])
         yield Message("device", body=home.proof() or {})
 
     def recover(self) -> None:
         self.tools.stop()
 
-    def _install(self, home: Home, report: Listener, online: bool, repair: bool) -> None:
-        def run(stage: str, *command: object, **settings: str) -> str:
-            return self.tools.run(home, list(command), partial(report, Progress(stage)), **settings)
 
-        system.check()
-        report(Progress("Looking for a graphics card"))
+class TrialError(MatsmithError):
+    """An environment that was installed, and then could not make a material."""
+
+
+class SetUp:
+    """The old environment goes on working until the new one has proved itself."""
+
+    def __init__(self, home: Home, tools: Tools, report: Listener, online: bool) -> None:
+        self.home, self.tools, self.report, self.online = home, tools, report, online
+        self.new = home.environment.with_suffix(".new")
+        self.uv = [unpack_uv(home), *([] if online else ["--offline"])]
+
+    def run(self, repair: bool) -> None:
+        home = self.home
+        self.report(Progress("Looking for a graphics card"))
         build = builds.choose(sys.platform, builds.survey())
-        if (short := build.disk - _bytes_in(home.root / "packages") - home.free_bytes()) > 0:
+        short = build.disk - folders.bytes_in(home.root / "packages") - home.free_bytes()
+        if short > 0:
             raise MatsmithError(
                 f"The disk with {home.root} needs {short / 1e9:.1f} GB more space. Free some, or "
                 "choose another folder in the preferences."
             )
-        uv = [unpack_uv(home), *([] if online else ["--offline"])]
-        python = _find_python(partial(run, "Getting Python", *uv, "python", **IMPATIENT))
+        folders.check_unused(home.environment)
+        python = _find_python(partial(self._step, "Getting Python", *self.uv, **IMPATIENT))
         if repair:
-            self._drop_damaged(home, partial(run, "Checking the packages"), uv, online)
-            if not online and home.proof():
+            self._drop_damaged()
+            if not self.online and home.proof():
                 return  # It is whole, and without the network a new one might not be.
-        # The old environment goes on working until this one has proved itself.
-        new = home.environment.with_suffix(".new")
-        _delete(new)
         try:
-            run("Making the environment", *uv, "venv", "--relocatable", "--python", python, new)
-            # A folder of wheels is there to serve where PyTorch's own index cannot be reached.
-            indexed = build.backend and not os.environ.get("UV_FIND_LINKS")
-            # uv splits the path of a constraints file at spaces.
-            shutil.copyfile(CONSTRAINTS, home.root / "tools/constraints.txt")
-            install = [*uv, "pip", "install", "--only-binary=:all:", "--python", python_in(new)]
-            install += ["--constraints", "tools/constraints.txt", wheel("matsmith")]
-            install += [f"--torch-backend={build.backend}"] if indexed else []
-            self.tools.run(home, list(install), _meter(home, build, report))
-        except ToolError as error:
-            _delete(new)
-            way_on = "Press Set Up to try again." if online else "Online access is off."
-            way_on = "The generator is as it was." if home.proof() else way_on
-            raise MatsmithError(f"The packages could not be installed. {error} {way_on}") from error
-        try:
-            said = run(
-                "Testing the device", python_in(new), "-I", "-m", "matsmith", "doctor", "--json"
-            )
-        except ToolError as error:
-            raise MatsmithError(f"The new environment does not run. {error} Try Repair.") from error
-        diagnosis = json.loads(said.splitlines()[-1])
-        diagnosis["faults"] = diagnosis["faults"] or build.advice
-        (new / home.receipt.name).write_text(json.dumps(diagnosis))
-        _put_in_place(new, home.environment)
+            diagnosis = self._make(python, build)
+        except TrialError as error:
+            if not build.needs_driver:
+                raise
+            # A driver can crash the process, or keep torch from loading, so no handler would do.
+            advice = f"The graphics card failed its test: {error.__cause__} {DRIVER_ADVICE}"
+            diagnosis = self._make(python, replace(builds.CPU, advice=advice))
+        (self.new / home.receipt.name).write_text(json.dumps(diagnosis))
+        folders.check_unused(home.environment)
+        folders.replace(self.new, home.environment)
         for receipt in home.root.glob(f"env/*/{home.receipt.name}"):
             if time.time() - receipt.stat().st_mtime > UNUSED_SECONDS:
                 with suppress(OSError):
-                    _delete(receipt.parent)
+                    folders.delete(receipt.parent)
 
-    def _drop_damaged(
-        self, home: Home, run: Callable[..., str], uv: list[object], online: bool
-    ) -> None:
+    def _make(self, python: str, build: builds.Build) -> dict[str, Any]:
+        """Returns the new environment's diagnosis."""
+        folders.delete(self.new)
+        try:
+            self._install(python, build)
+        except ToolError as error:
+            folders.delete(self.new)
+            way_on = "Press Set Up to try again." if self.online else "Online access is off."
+            way_on = "The generator is as it was." if self.home.proof() else way_on
+            raise MatsmithError(f"The packages could not be installed. {error} {way_on}") from error
+        try:
+            said = self._step("Testing the device", *matsmith_in(self.new), "doctor", "--json")
+        except ToolError as error:
+            raise TrialError(f"The new environment does not run. {error} Try Repair.") from error
+        diagnosis = json.loads(said.splitlines()[-1])
+        unseen = build.needs_driver and diagnosis["device"] == "cpu"
+        advice = f"PyTorch does not see the graphics card. {DRIVER_ADVICE}" if unseen else ""
+        return diagnosis | {"faults": diagnosis["faults"] or build.advice or advice}
+
+    def _install(self, python: str, build: builds.Build) -> None:
+        venv = ["venv", "--relocatable", "--python", python, self.new]
+        self._step("Making the environment", *self.uv, *venv)
+        # uv splits the path of a constraints file at spaces, and may not see a Store app's files.
+        for file in (CONSTRAINTS, ours := wheel("matsmith")):
+            shutil.copyfile(file, self.home.root / "tools" / file.name)
+        install = ["pip", "install", "--only-binary=:all:", "--python", python_in(self.new)]
+        install += ["--constraints", f"tools/{CONSTRAINTS.name}", f"tools/{ours.name}"]
+        # A folder of wheels is there to serve where PyTorch's own index cannot be reached.
+        if build.backend and not os.environ.get("UV_FIND_LINKS"):
+            install.append(f"--torch-backend={build.backend}")
+        self.tools.run(self.home, [*self.uv, *install], _meter(self.home, build, self.report))
+
+    def _drop_damaged(self) -> None:
+        """One that failed its trial is checked too, or its damage would return from the cache."""
+        run = partial(self._step, "Checking the packages")
         script = Path(__file__).with_name("damage.py")
-        folders = map(system.unlimited, (home.environment, home.root / "packages"))
-        if damaged := run(sys.executable, "-I", script, *folders).split():
-            run(*uv, "cache", "clean", *damaged)
-            if not online:
+        checked = (self.home.root / "packages", self.home.environment, self.new)
+        if damaged := run(sys.executable, "-I", script, *map(folders.unlimited, checked)).split():
+            run(*self.uv, "cache", "clean", *damaged)
+            if not self.online:
                 raise MatsmithError(f"{damaged[0]} is damaged. Allow online access to replace it.")
 
-
-def _put_in_place(new: Path, environment: Path) -> None:
-    old = environment.with_suffix(".old")
-    _delete(old)
-    if environment.exists():
-        try:
-            environment.rename(old)
-        except PermissionError as error:  # On Windows.
-            raise MatsmithError(
-                "Another Blender is using the generator. Close it first."
-            ) from error
-    new.rename(environment)
-    with suppress(OSError):
-        _delete(old)
+    def _step(self, stage: str, *command: object, **settings: str) -> str:
+        on_tick = partial(self.report, Progress(stage))
+        return self.tools.run(self.home, list(command), on_tick, **settings)
 
 
-def _find_python(uv_python: Callable[..., str]) -> str:
+def _find_python(uv: Callable[..., str]) -> str:
     """Our own, or else one on the machine. Blender's comes last, as it goes when Blender does."""
     with suppress(ToolError):
-        uv_python("install", "--no-bin", "--no-registry", PYTHON)
+        uv("python", "install", "--no-bin", "--no-registry", PYTHON)
     for versions in (PYTHON, OTHER_PYTHONS):
         with suppress(ToolError):
-            return uv_python("find", "--system", "--no-project", "--no-python-downloads", versions)
+            return uv(
+                "python", "find", "--system", "--no-project", "--no-python-downloads", versions
+            )
     return sys.executable
 
 
 def _meter(home: Home, build: builds.Build, report: Listener) -> Callable[[], None]:
     """uv prints no progress into a pipe, but its cache grows as it unpacks."""
-    held, measured = 0, 0.0
+    held, due = 0, 0.0
 
     def on_tick() -> None:
-        nonlocal held, measured
-        if time.monotonic() > measured + 2:
-            held, measured = _bytes_in(home.root / "packages"), time.monotonic()
+        nonlocal held, due
+        if (start := time.monotonic()) > due:
+            held = folders.bytes_in(home.root / "packages")
+            due = start + max(1, 20 * (time.monotonic() - start))  # So that uv has the disk.
         report(Progress("Installing packages", min(held, build.disk * 98 // 100), build.disk))
 
     return on_tick
-
-
-def _bytes_in(folder: Path) -> int:
-    total = 0
-    for parent, _, names in os.walk(system.unlimited(folder)):
-        for name in names:
-            with suppress(OSError):  # uv moves files while we count.
-                total += Path(parent, name).lstat().st_size
-    return total
 
 
 @contextmanager
@@ -173,23 +186,17 @@ def _remove(home: Home, report: Listener) -> None:
     if not (home.root / MARKER).exists():
         return
     with _exclusive(home, report):
+        for environment in home.root.glob("env/*"):
+            folders.check_unused(environment)
         for receipt in home.root.glob(f"env/*/{home.receipt.name}"):
             receipt.unlink()
         for number, name in enumerate(CONTENTS):
             report(Progress("Removing", number, len(CONTENTS)))
-            _delete(home.root / name)
+            folders.delete(home.root / name)
     for name in (LOCK, MARKER):
         (home.root / name).unlink(missing_ok=True)
     with suppress(OSError):  # Anything that the user put there keeps the folder.
         home.root.rmdir()
-
-
-def _delete(folder: Path) -> None:
-    """A link to a folder elsewhere is removed, and not followed."""
-    if folder.is_symlink():
-        folder.unlink()
-    elif folder.exists():
-        shutil.rmtree(system.unlimited(folder))
 
 
 def main() -> None:

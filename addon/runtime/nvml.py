@@ -10,8 +10,10 @@ TEXT_BYTES = 96
 
 
 def has_driver() -> bool:
-    """Without loading it."""
-    return Path(_library() if sys.platform == "win32" else "/proc/driver/nvidia").exists()
+    """Without loading it. Windows' older drivers keep NVML elsewhere, and need an update anyway."""
+    if sys.platform == "win32":
+        return Path(_library()).with_name("nvcuda.dll").exists()
+    return Path("/proc/driver/nvidia").exists()
 
 
 def cards() -> list[tuple[str, float, int]]:

@@ -54,7 +54,7 @@ class Tools:
             said, complaint = (each.read().decode(errors="replace") for each in (output, errors))
         print(*command, "\n", complaint, file=sys.stderr, flush=True)
         if child.returncode:
-            lines = [line.strip(" ×├╰│─▶") for line in complaint.strip().splitlines()]  # noqa: RUF001
+            lines = [line.strip(" ×├╰│─▶^~") for line in complaint.strip().splitlines()]  # noqa: RUF001
             raise ToolError(" ".join(lines[-3:])[-350:] or f"Exit status {child.returncode}.")
         return said.strip()
 

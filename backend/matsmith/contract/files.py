@@ -1,9 +1,9 @@
 """The artist's files: reading a photo, and writing a set whole or not at all."""
 
 import os
+import secrets
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -44,15 +44,27 @@ def write_files(folder: Path, files: Mapping[str, bytes], *, overwrite: bool) ->
     try:
         folder.mkdir(parents=True, exist_ok=True)
         _clear_staging(folder)
-        with (
-            tempfile.TemporaryDirectory(dir=folder, prefix=STAGING) as staging,
-            _locked(Path(staging)),
-        ):
+        with _staging(folder) as staging, _locked(staging):
             for name, data in files.items():
-                Path(staging, name).write_bytes(data)
-            return [Path(staging, name).replace(folder / name) for name in files]
+                (staging / name).write_bytes(data)
+            return [(staging / name).replace(folder / name) for name in files]
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}.") from error
+
+
+@contextmanager
+def _staging(folder: Path) -> Iterator[Path]:
+    """Not tempfile's, for two reasons on Windows.
+
+    It tries names for ever where it may not write, and what is moved out of its folders stays
+    closed to other users, such as a render farm's.
+    """
+    staging = folder / f"{STAGING}{secrets.token_hex(4)}"
+    staging.mkdir()
+    try:
+        yield staging
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _clear_staging(folder: Path) -> None:
