@@ -1,8 +1,8 @@
-"""Judges an exported scene: in a Blender that has no add-on, and by the Khronos validator.
+"""Judges an exported scene by its renders in a Blender that has no add-on.
 
     python -m benchmarks.round_trip STAGE.blend FILE...
 
-imports each file onto the stage, and leaves its renders in FILE.npy and its objects in FILE.blend.
+imports each file onto the stage, and leaves its renders in FILE.npy and its objects in FILE.json.
 """
 
 import json
@@ -11,23 +11,11 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
 
 ROOT = Path(__file__).parents[1]
-VALIDATE = """
-const fs = require("fs"), path = require("path"), [validator, file] = process.argv.slice(1);
-const beside = async uri => fs.readFileSync(path.join(path.dirname(file), decodeURIComponent(uri)));
-require(validator).validateBytes(fs.readFileSync(file), {externalResourceFunction: beside})
-    .then(report => console.log(JSON.stringify(report.issues)));
-"""
-
-
-def validate(file: Path) -> dict[str, Any]:
-    command = ["node", "-e", VALIDATE, os.environ["MATSMITH_GLTF_VALIDATOR"], str(file)]
-    return dict(json.loads(subprocess.check_output(command)))
 
 
 def error(seen: np.ndarray, original: np.ndarray) -> float:
@@ -47,6 +35,8 @@ def set_up(width: int, height: int, samples: int, bounces: int) -> None:
 def render(cameras: list[bpy.types.Object]) -> np.ndarray:
     """Cameras x H x W x RGB, from the bottom row up."""
     scene, pictures = bpy.context.scene, []
+    for material in bpy.data.materials:  # Or the order of its faces would change all the noise.
+        material.cycles.emission_sampling = "NONE"
     for scene.camera in cameras:
         with tempfile.TemporaryDirectory() as folder:
             scene.render.filepath = str(Path(folder, "render.exr"))
@@ -78,12 +68,33 @@ def save_stage(file: Path) -> None:
     bpy.data.scenes.remove(stage)
 
 
+def export_plainly(file: Path) -> None:
+    """By Blender's own exporter, with the textures, as an artist would without Matsmith."""
+    if file.suffix == ".glb":
+        bpy.ops.export_scene.gltf(filepath=str(file), export_apply=True, export_cameras=True)
+    elif file.suffix == ".fbx":
+        bpy.ops.export_scene.fbx(filepath=str(file), path_mode="COPY", embed_textures=True)
+    else:
+        bpy.ops.wm.usd_export(filepath=str(file), convert_world_material=False)
+
+
 def read_back(stage: Path, *files: Path) -> list[np.ndarray]:
     with tempfile.TemporaryDirectory() as profile:
         command = [sys.executable, "-m", "benchmarks.round_trip", *map(str, (stage, *files))]
         clean = os.environ | {"BLENDER_USER_RESOURCES": profile}
         subprocess.run(command, cwd=ROOT, env=clean, check=True, stdout=subprocess.DEVNULL)
     return [np.load(f"{file}.npy") for file in files]
+
+
+def _facts(obj: bpy.types.Object) -> dict[str, object]:
+    keys = getattr(obj.data, "shape_keys", None)
+    return {
+        "data": obj.data and obj.data.name,
+        "parent": obj.parent and obj.parent.name,
+        "materials": [slot.name for slot in obj.material_slots],
+        "keys": keys.key_blocks.keys() if keys else [],
+        "modifiers": [modifier.type for modifier in obj.modifiers],
+    }
 
 
 def main(stage: str, *files: str) -> None:
@@ -100,7 +111,8 @@ def main(stage: str, *files: str) -> None:
         for obj in set(bpy.data.objects) - staged:
             obj.hide_render |= obj.type == "LIGHT"  # The stage has them.
         np.save(f"{file}.npy", render(own))
-        bpy.data.libraries.write(f"{file}.blend", set(bpy.data.objects) - staged)
+        made = set(bpy.data.objects) - staged
+        Path(f"{file}.json").write_text(json.dumps({obj.name: _facts(obj) for obj in made}))
     os._exit(0)  # bpy can crash as it tidies up after an importer.
 
 

@@ -108,29 +108,27 @@ class Baker:
                 means[..., :3] = np.searchsorted(LEVEL_STARTS, means[..., :3])
                 packed[part] = means[..., : len(PACKED)] + 0.5
                 emission[part] = means[..., len(PACKED) :]
-        _fill_gaps([packed, emission], covered)
+        _fill_gaps([packed, emission] if glows else [packed], covered)
         return Maps(packed, emission if glows else None)
 
     def _window(
         self, obj: bpy.types.Object, probe: Probe, texels: np.ndarray, size: Size, samples: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each texel's mean, with its colour in linear light, and whether any face is there."""
-        image = bpy.data.images.new("Baked", *size, alpha=True, float_buffer=True, is_data=True)
-        materials = [probe.packed, *filter(None, [probe.emission])]
-        sums = np.zeros((size[1], size[0], len(PACKED) + 3 * (len(materials) - 1)), np.float32)
+        image = bpy.data.images.new("Baked", *size, float_buffer=True, is_data=True)
+        sums = np.zeros((size[1], size[0], len(PACKED) + 3 * bool(probe.emission)), np.float32)
         counts = np.zeros(sums.shape[:2], np.float32)
-        for offset, material in itertools.product(PATTERNS[samples], materials):
+        for offset in PATTERNS[samples]:
             uvs = np.nan_to_num((texels + offset) / size, nan=-1)
             meshes.store(obj.data, BAKED_UVS, "CORNER", uvs)
-            baked = self._into(image, obj, material)
-            found = baked[..., 3] > 0
-            if material == probe.packed:
-                levels = probes.unpack(baked[found, :3])
-                sums[found, : len(PACKED)] += np.c_[LINEAR[levels[:, :3]], levels[:, 3:]]
-                counts += found
-                self._on_texels(float(found.sum()))
-            else:
-                sums[found, len(PACKED) :] += baked[found, :3]
+            baked = self._into(image, obj, probe.packed)
+            found = baked[..., 1] > 0  # The rest is black. No normal has both X and Y at -1.
+            levels = probes.unpack(baked[found])
+            sums[found, : len(PACKED)] += np.c_[LINEAR[levels[:, :3]], levels[:, 3:]]
+            if probe.emission:
+                sums[found, len(PACKED) :] += self._into(image, obj, probe.emission)[found]
+            counts += found
+            self._on_texels(float(found.sum()))
         bpy.data.images.remove(image)
         obj.data.attributes.remove(obj.data.attributes[BAKED_UVS])
         return sums / counts.clip(1)[..., None], counts > 0
@@ -144,7 +142,7 @@ class Baker:
         meshes.set_materials(obj.data, [material])
         self._bake(obj, uv_layer=BAKED_UVS, margin=0, use_clear=True)
         nodes.remove(target)
-        return pixels.raw(image)
+        return pixels.raw(image)[..., :3]
 
     @contextmanager
     def _holding(self, obj: bpy.types.Object) -> Iterator[None]:
@@ -162,11 +160,12 @@ class Baker:
 
 
 def _fill_gaps(images: list[np.ndarray], covered: np.ndarray) -> None:
-    """With the nearest texel, and further out with the mean, which suits distant mipmaps."""
+    """With the nearest texel, and further out with the median, which suits distant mipmaps."""
     if covered.all() or not covered.any():
         return
     for image in images:
-        image[~covered] = image[covered].mean(axis=0).round(0 if image.dtype == np.uint8 else 6)
+        own = image[covered]
+        image[~covered] = np.median(own[:: len(own) // 10**5 + 1], axis=0)
     for _, axis, step in itertools.product(range(MARGIN), (0, 1), (-1, 1)):
         places = list(np.nonzero(np.roll(covered, step, axis) & ~covered))
         origins = places.copy()

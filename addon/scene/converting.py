@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import bpy
 import numpy as np
 
-from matsmith.contract.errors import one_line
+from matsmith.contract.errors import InputError, one_line
 from matsmith.contract.progress import Listener, Progress
 
 from . import freezing, transforms, writers
@@ -25,6 +25,8 @@ def convert(order: Order, report: Listener) -> list[str]:
     remarks, selected = Remarks(), _open(order)
     report(Progress("Applying modifiers"))
     objects, pieces = freezing.freeze(selected, remarks)
+    if not objects:
+        raise InputError("Nothing that is selected can be exported. Convert it to a mesh first.")
     residuals = transforms.residuals([piece.obj for piece in pieces if not piece.is_crowd])
     dress(pieces, residuals, order.density, Wardrobe(order), remarks, report)
     transforms.remove(residuals)

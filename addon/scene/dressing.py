@@ -222,8 +222,11 @@ class _Dresser:
             name = look.material.name
             self._begin(f"Flattening {name}", TILE_COST)
             maps = self.baker.tile(probes.tile(look), _tile_size(look))
-            self.tiles[look] = self.wardrobe.make(name, look, maps)
-            self.names[self.tiles[look]] = name
+            self.tiles[look] = material = self.wardrobe.make(name, look, maps)
+            self.names[material] = name
+            if {node.interpolation for node in look.images()} == {"Closest"}:
+                for node in Look(material).images():
+                    node.interpolation = "Closest"
         return self.tiles[look]
 
     def _page(

@@ -18,7 +18,7 @@ from .order import OUT, Format, Order
 from .probes import PACKED
 
 LEVEL = 128  # A normal's X and Y, where it does not lean.
-CUT_OUT_SHARE = 0.15  # Of an alpha map, that may be neither clear nor solid.
+MIN_TRANSLUCENT_SHARE = 0.02  # As in the presets. With less, an alpha map is a cut-out.
 
 
 class Wardrobe:
@@ -62,11 +62,7 @@ class Wardrobe:
         self._greys(shader, name, planes)
         self._normal(shader, name, maps.packed[..., 3:5])
         if maps.emission is not None:
-            peak = max(float(maps.emission.max()), 1.0)
-            levels = pixels.to_srgb(maps.emission.clip(0) / peak) * 255 + 0.5
-            texture = self._texture(shader, f"{name}_emission", levels, srgb=True)
-            _link(texture.outputs["Color"], shader.inputs["Emission Color"])
-            shader.inputs["Emission Strength"].default_value = peak
+            self._emission(shader, name, maps.emission)
         return material
 
     def _colour(self, shader: Node, name: str, colour: np.ndarray, alpha: np.ndarray) -> None:
@@ -82,7 +78,7 @@ class Wardrobe:
         shader.inputs["Base Color"].default_value[:3] = 1, 1, 1  # Some importers multiply by it.
         if not _is_even(alpha):
             socket = texture.outputs["Alpha"]
-            if self._format.is_gltf and ((alpha > 25) & (alpha < 230)).mean() < CUT_OUT_SHARE:
+            if self._format.is_gltf and _is_cut_out(alpha):
                 socket = _through(socket, "ShaderNodeMath", operation="ROUND").outputs[0]
             _link(socket, shader.inputs["Alpha"])
 
@@ -114,6 +110,16 @@ class Wardrobe:
             node = shader.id_data.nodes.new("ShaderNodeNormalMap")
             _link(texture.outputs["Color"], node.inputs["Color"])
             _link(node.outputs[0], shader.inputs["Normal"])
+
+    def _emission(self, shader: Node, name: str, light: np.ndarray) -> None:
+        strength = max(float(light.max()), 1.0)
+        levels = pixels.to_srgb(light.clip(0) / strength) * 255 + 0.5
+        socket = self._texture(shader, f"{name}_emission", levels, srgb=True).outputs["Color"]
+        if self._format.is_usd:  # It has no strength, and its exporter makes this the map's scale.
+            node = _through(socket, "ShaderNodeVectorMath", operation="MULTIPLY_ADD")
+            node.inputs[1].default_value, socket, strength = (strength,) * 3, node.outputs[0], 1
+        _link(socket, shader.inputs["Emission Color"])
+        shader.inputs["Emission Strength"].default_value = strength
 
     def _texture(self, shader: Node, name: str, levels: np.ndarray, *, srgb: bool = False) -> Node:
         file = self._file(name, ".png")
@@ -152,6 +158,14 @@ def _save_png(file: Path, levels: np.ndarray) -> None:
 
 def _is_even(levels: np.ndarray) -> bool:
     return bool((levels == levels[0, 0]).all())
+
+
+def _is_cut_out(alpha: np.ndarray) -> bool:
+    """It is neither clear nor solid only on the holes' edges, so an engine need not sort it."""
+    between, edge = (alpha > 25) & (alpha < 230), max(max(alpha.shape) // 512, 1)
+    for axis in (0, 1):
+        between = between & np.roll(between, edge, axis) & np.roll(between, -edge, axis)
+    return bool(between.mean() < MIN_TRANSLUCENT_SHARE)
 
 
 def _link(start: NodeSocket, end: NodeSocket) -> None:

@@ -9,7 +9,7 @@ from bpy.types import NodeSocket
 from .. import versions
 from ..material.nodes import spaces
 from ..material.nodes.graph import Graph, group
-from ..material.tree import find
+from ..material.tree import find, value
 from .freezing import RANDOM
 from .looks import EMISSION, Look, source
 
@@ -73,6 +73,7 @@ def _packed(look: Look, *, tile: bool) -> bpy.types.Material:
     given = {name: _given(socket) for name, socket in inputs.items() if name not in EMISSION}
     if not source(inputs["Normal"]):
         given["Normal"] = tree.nodes.new("ShaderNodeNewGeometry").outputs["Normal"]
+    given["Darkened"] = value(copy.material, "darkening", "Amount")
     return _emit(copy, _add(tree, _pack(), given).outputs[0])
 
 
@@ -148,6 +149,8 @@ def _pack(graph: Graph) -> None:
     normal = graph.input("Normal", "Vector").unit() * spaces.facing(graph)
     slopes = [(normal @ spaces.on_mesh(graph, n).unit()) * 0.5 + 0.5 for n in (TANGENT, BITANGENT)]
     greys = [graph.input(n, "Float", 1) for n in ("Roughness", "Metallic", "Alpha", "Occlusion")]
+    # An engine must not apply again the part of the occlusion that the colour has had.
+    greys[-1] /= graph.input("Darkened", "Float") * (greys[-1] - 1) + 1
     # A level normal is 127.5, which must round one way all over a face.
     levels = [(each.clamp() * 255 + 0.51).floor() for each in (*srgb, *slopes, *greys)]
     channels = [levels[n] + levels[n + 1] * 256 + levels[n + 2] * 65536 for n in (0, 3, 6)]

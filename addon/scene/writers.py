@@ -44,6 +44,7 @@ def _gltf(file: str, kind: str) -> None:
         export_cameras=True,
         export_lights=True,
         export_current_frame=True,
+        export_rest_position_armature=False,
     )
 
 

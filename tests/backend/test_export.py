@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 
@@ -18,17 +17,10 @@ from matsmith.maps import colour, surface
 from matsmith.maps.adjusting import apply_levels, turn
 from matsmith.maps.occlusion import ambient_occlusion
 from matsmith.maps.resizing import resize
+from tests.support.khronos import validated
 from tests.support.processes import cli
-from tests.support.shared import unavailable
 
 NAME = 'Mür & "Stein" ../ 5%'
-VALIDATE = """
-const fs = require("fs"), path = require("path"), file = process.argv[2];
-const read = (name) => new Uint8Array(fs.readFileSync(name));
-require(process.argv[1]).validateBytes(read(file), {
-  externalResourceFunction: async (uri) => read(path.join(path.dirname(file), decodeURI(uri))),
-}).then((report) => console.log(JSON.stringify(report.issues)));
-"""
 share = st.floats(0, 1)
 colours = st.tuples(share, share, share)
 
@@ -46,20 +38,14 @@ def either(material, request):
 
 
 def test_the_gltf_passes_the_khronos_validator(either, tmp_path):
-    if not (validator := os.environ.get("MATSMITH_GLTF_VALIDATOR")):
-        unavailable("needs the Khronos validator, which build.py test installs")
-
-    def issues():
-        return json.loads(subprocess.check_output(["node", "-e", VALIDATE, validator, document]))
-
     bright = Adjustments(emission_strength=3)
     first, *_, document, _ = either.export(tmp_path, "gltf", NAME, adjustments=bright)
     (described,) = json.loads(document.read_text())["materials"]
     assert described.get("alphaMode") == ("MASK" if either.extras else None)
     assert ("emissiveTexture" in described) == ("extensions" in described) == bool(either.extras)
-    assert issues()["messages"] == []
+    assert validated(document)["messages"] == []
     first.unlink()
-    assert issues()["numErrors"] == 1
+    assert validated(document)["numErrors"] == 1
 
 
 def test_the_materialx_file_validates_and_makes_a_shader(either, tmp_path):

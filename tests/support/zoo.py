@@ -7,9 +7,10 @@ import numpy as np
 from mathutils import Matrix
 
 from benchmarks import round_trip
-from tests.support.scenes import generate, look_down, sun
+from tests.support import walls
+from tests.support.scenes import look_down, sun
 
-COLUMNS, CELL_PIXELS = 5, 28
+COLUMNS, CELL_PIXELS = 6, 16
 TILT = (0.5, -0.4, 0.3)
 
 
@@ -46,11 +47,17 @@ def foreign(name, texture=None):
     return material, node
 
 
+def wall(folder, *, extras=False):
+    """Puts the drawn wall on the active object."""
+    bpy.ops.matsmith.import_set(path=str(walls.save(walls.wall(extras)[0], folder / f"{extras}")))
+    return bpy.context.object.active_material
+
+
 def build(folder):
     """Returns the cells' names. Everything is selected."""
     bpy.ops.wm.read_homefile(use_empty=True)
     bpy.ops.mesh.primitive_cube_add(size=0.5, calc_uvs=False)
-    brick, cells = generate(), {"no UVs": bpy.context.object}
+    brick, cells = wall(folder), {"no UVs": bpy.context.object}
     brick.name, settings = "Brick", brick.matsmith
     settings.tile_size, settings.rotation, settings.normal_strength = 1.5, 0.4, 1.5
     settings.use_colour, settings.colour = True, (0.2, 0.35, 0.5)
@@ -132,13 +139,22 @@ def build(folder):
     for path in ("location", "rotation_quaternion"):
         bone.keyframe_insert(path, frame=1)
 
+    bpy.ops.mesh.primitive_plane_add(size=0.75)
+    cells["extras"], holed = bpy.context.object, wall(folder, extras=True)
+    holed.name, settings = "Holed", holed.matsmith
+    settings.tile_size, settings.occlusion_strength, settings.emission_strength = 1.1, 0.5, 1.5
+    cells["baked extras"] = add("plane", variant(holed, "Patchy", variation=0.8), size=0.75)
+    parted = variant(brick, "Parted", use_colour=False, use_face_colour=True, use_joint_colour=True)
+    parted.matsmith.face_colour, parted.matsmith.joint_colour = (0.1, 0.2, 0.6), (0.7, 0.5, 0.05)
+    cells["by part"] = add("plane", parted, size=0.75)
+
     for number, (name, obj) in enumerate(cells.items()):
         obj.name, obj.rotation_euler = name, TILT
         obj.location = number % COLUMNS + 0.5, number // COLUMNS + 0.5, 0
     rows = math.ceil(len(cells) / COLUMNS)
     look_down(COLUMNS, (COLUMNS / 2, rows / 2, 3))
     sun()
-    round_trip.set_up(COLUMNS * CELL_PIXELS, rows * CELL_PIXELS, samples=8, bounces=0)
+    round_trip.set_up(COLUMNS * CELL_PIXELS, rows * CELL_PIXELS, samples=32, bounces=0)
     bpy.context.scene.frame_end = 2
     bpy.context.view_layer.update()
     bpy.ops.object.select_all(action="SELECT")

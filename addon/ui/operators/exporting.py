@@ -86,7 +86,7 @@ class ChooseFolder(bpy.types.Operator):
 
     bl_idname = "matsmith.choose_folder"
     bl_label = "Export Here"
-    bl_options = {"INTERNAL"}
+    bl_options = {"INTERNAL", "UNDO"}
 
     directory: StringProperty(description="The folder", subtype="DIR_PATH", options=ONCE)
     filter_folder: BoolProperty(description="Show only folders", default=True, options={"HIDDEN"})

@@ -1,15 +1,15 @@
 """Export Scene, in the panel and under File > Export."""
 
 from pathlib import Path
-from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 
+from ... import versions
 from ...jobs import scenes
-from ...jobs.queue import Job, queue
+from ...jobs.queue import Job
 from ...scene.order import Format
-from .. import widgets
+from .. import status
 from .base import ONCE, Queued
 
 FORMATS = (
@@ -19,7 +19,6 @@ FORMATS = (
     (Format.USDC.name, "USD (.usdc)", "With its textures beside it"),
     (Format.USDZ.name, "USD (.usdz)", "One file, with its textures inside"),
 )
-WATCH_SECONDS = 0.25
 
 
 class ExportScene(Queued, bpy.types.Operator):
@@ -29,7 +28,9 @@ class ExportScene(Queued, bpy.types.Operator):
     bl_label = "Export Scene"
 
     filepath: StringProperty(
-        description="Its ending is the format", subtype="FILE_PATH", options=ONCE
+        description="Its ending is the format",
+        subtype="FILE_PATH",
+        options=ONCE | versions.RELATIVE_PATH_OPTIONS,
     )
     file_format: EnumProperty(name="Format", description="Gives the file its ending", items=FORMATS)
     density: IntProperty(
@@ -62,6 +63,10 @@ class ExportScene(Queued, bpy.types.Operator):
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        with context.temp_override(object=None):  # Or its material would be brought up to date.
+            return super().execute(context)
+
     def check(self, _: bpy.types.Context) -> bool:
         """A new format changes the file's ending, and a typed ending changes the format."""
         before, file = self.filepath, Path(self.filepath)
@@ -85,49 +90,9 @@ class ExportScene(Queued, bpy.types.Operator):
         job = scenes.export(
             context.selected_objects, self.filepath, density, overwrite=self.overwrite
         )
-        if self.clicked and not bpy.app.background:
-            bpy.ops.matsmith.watch_export("INVOKE_DEFAULT")
+        if self.clicked:
+            status.watch(job)
         return [job]
-
-
-class WatchExport(bpy.types.Operator):
-    """Show the export in the status bar, and report its end. The panel may be closed"""
-
-    bl_idname = "matsmith.watch_export"
-    bl_label = "Watch Export"
-    bl_options = {"INTERNAL"}
-
-    def invoke(self, context: bpy.types.Context, _: bpy.types.Event) -> set[str]:
-        self.job: Any = scenes.running()
-        self.shown = None
-        self.timer = context.window_manager.event_timer_add(WATCH_SECONDS, window=context.window)
-        context.window_manager.modal_handler_add(self)
-        return {"RUNNING_MODAL"}
-
-    def modal(self, context: bpy.types.Context, _: bpy.types.Event) -> set[str]:
-        job = self.job
-        if job.number in queue.jobs:
-            if job.progress != self.shown:
-                self.shown = job.progress
-                context.workspace.status_text_set(lambda bar, _: _draw_status(bar.layout, job))
-            return {"PASS_THROUGH"}
-        self.cancel(context)
-        self.report(
-            {"ERROR" if job.error else "INFO"}, job.error or job.remark or "Export cancelled"
-        )
-        return {"FINISHED", "PASS_THROUGH"}
-
-    def cancel(self, context: bpy.types.Context) -> None:
-        context.window_manager.event_timer_remove(self.timer)
-        for window in context.window_manager.windows:
-            window.workspace.status_text_set(None)
-
-
-def _draw_status(layout: bpy.types.UILayout, job: Job) -> None:
-    layout.label(text="Export Scene", icon="EXPORT")
-    row = layout.row(align=True)
-    row.ui_units_x = 18
-    widgets.progress_bar(row, job)
 
 
 def _menu_entry(menu: bpy.types.Menu, _: bpy.types.Context) -> None:
@@ -136,10 +101,12 @@ def _menu_entry(menu: bpy.types.Menu, _: bpy.types.Context) -> None:
 
 def register() -> None:
     bpy.types.TOPBAR_MT_file_export.append(_menu_entry)
+    status.register()
 
 
 def unregister() -> None:
+    status.unregister()
     bpy.types.TOPBAR_MT_file_export.remove(_menu_entry)
 
 
-CLASSES = (ExportScene, WatchExport)
+CLASSES = (ExportScene, status.Report)
