@@ -1,6 +1,7 @@
 """Each speed-up against the plain form that it replaces."""
 
 import copy
+from unittest import mock
 
 import pytest
 import torch
@@ -9,8 +10,9 @@ from diffusers.models.upsampling import Upsample2D
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
+from torch.utils.flop_counter import FlopCounterMode
 
-from matsmith.engine.layers import convolution, kernels, mode, padding
+from matsmith.engine.layers import convolution, kernels, mode, padding, winograd
 from matsmith.engine.layers.graphs import Replayed
 from matsmith.engine.layers.padding import pad
 from matsmith.engine.layers.tuning import tune
@@ -70,6 +72,23 @@ def test_upsampling_as_four_small_convolutions(rows, columns, wrap):
     assert isinstance(tuned[0], convolution.Upsample)
     x = torch.randn(2, 4, rows, columns)
     assert error(tuned(x), plain(x)) < 1e-5
+
+
+@given(st.integers(1, 3), st.integers(1, 45), st.integers(1, 45), st.sampled_from([2, 3]), sides)
+def test_winograds_convolution(batch, rows, columns, taps, outputs):
+    x = torch.randn(batch, rows + taps - 1, columns + taps - 1, 5).permute(0, 3, 1, 2)
+    weight, bias = torch.randn(outputs * 9, 5, taps, taps), torch.randn(outputs * 9)
+    with mock.patch.object(winograd, "MIN_WEIGHTS_AT_ONCE", 0):
+        ours = winograd.convolve(x, weight, bias)
+    assert error(ours, functional.conv2d(x, weight, bias)) < 5e-6
+
+
+def test_wide_layers_take_fewer_products_on_a_cpu():
+    x, weight = torch.randn(1, 66, 66, 128).permute(0, 3, 1, 2), torch.randn(128, 128, 3, 3)
+    with FlopCounterMode(display=False) as counter:
+        ours = kernels.Convolution(weight, None)(x)
+    assert counter.get_total_flops() < 0.3 * 2 * weight.numel() * 64**2
+    assert error(ours, functional.conv2d(x, weight)) < 5e-6
 
 
 @pytest.mark.parametrize("tokens", [64, 700, 2048])
@@ -189,11 +208,11 @@ def test_a_tuned_network_is_an_ordinary_module(miniature, part):
 
 def test_packed_weights():
     x, weight, bias = torch.randn(2, 32, 9, 7), torch.randn(48, 32, 3, 3), torch.randn(48)
-    convolve = kernels.Convolution(weight.bfloat16(), bias.bfloat16(), stride=2)
+    convolve = kernels.Convolution(weight.bfloat16(), bias.bfloat16(), stride=2).pack()
     ours = convolve(x.bfloat16().contiguous(memory_format=torch.channels_last))
     assert error(ours, functional.conv2d(x, weight, bias, 2)) < 0.01
     x, weight = x.transpose(1, 3), weight[:, :, 0, 0]
-    ours = kernels.Linear(weight.bfloat16(), bias.bfloat16())(x.bfloat16())
+    ours = kernels.Linear(weight.bfloat16(), bias.bfloat16()).pack()(x.bfloat16())
     assert error(ours, functional.linear(x, weight, bias)) < 0.01
 
 

@@ -33,6 +33,7 @@ def convolution_rate(device: torch.device, dtype: torch.dtype) -> float:
     """Floating-point operations a second, at the best of a few runs."""
     width, side = 320, 64
     convolve = kernels.Convolution(torch.ones(width, width, 3, 3, device=device, dtype=dtype), None)
+    convolve.pack()
     x = torch.ones(1, side + 2, side + 2, width, device=device, dtype=dtype).permute(0, 3, 1, 2)
     repeats, times = 1 if device.type == "cpu" else 20, []
     for _ in range(4):

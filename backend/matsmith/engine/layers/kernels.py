@@ -3,14 +3,20 @@
 A weight that was left in main memory is sent to the device for each use.
 """
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from matsmith.engine.layers import winograd
 
 QUERY_BLOCK = 256
 SCORE_SHIFT = 48
 # Above these the sigmoid parts from exp by more than bf16 rounds, and below them terms underflow.
 SAFE_SUMS = (1e-30, 2e-3)
+APPLE_HEADS = (32, 64, 72, 80, 96, 128, 256)
+"""The widths for which Apple's GPUs have fused attention. Any other holds all of its scores."""
 
 
 def _packs(weight: Tensor) -> bool:
@@ -23,21 +29,31 @@ def _packs(weight: Tensor) -> bool:
     )
 
 
-def _held(weight: Tensor) -> Tensor:
-    """A parameter, unless it is packed: that layout is the CPU's own, and cannot move or change."""
-    return weight if weight.is_mkldnn else nn.Parameter(weight.detach(), requires_grad=False)
+class Kernel(nn.Module):
+    weight: Tensor
 
-
-class Linear(nn.Module):
-    def __init__(self, weight: Tensor, bias: Tensor | None, activation: str = "none") -> None:
-        """Only a packed weight can take an activation."""
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
+        self.weight = nn.Parameter(weight, requires_grad=False)
+        self.bias = None if bias is None else nn.Parameter(bias.detach(), requires_grad=False)
+
+    def pack(self) -> Self:
+        """For use where it is. The CPU's own layout is no parameter: it cannot move or change."""
+        if _packs(self.weight):
+            packed = self._packed()
+            del self.weight
+            self.weight = packed
+        return self
+
+    def _packed(self) -> Tensor:
+        raise NotImplementedError
+
+
+class Linear(Kernel):
+    def __init__(self, weight: Tensor, bias: Tensor | None, activation: str = "none") -> None:
+        """Only a packed weight can take an activation. A 1 x 1 convolution is linear on pixels."""
+        super().__init__(weight.detach().flatten(1).contiguous(), bias)
         self.activation = activation
-        weight = weight.detach().flatten(1).contiguous()  # A 1 x 1 convolution is linear on pixels.
-        self.weight = _held(
-            torch.ops.mkldnn._reorder_linear_weight(weight, 1024) if _packs(weight) else weight
-        )
-        self.bias = None if bias is None else _held(bias)
 
     def forward(self, x: Tensor) -> Tensor:
         if self.weight.is_mkldnn:
@@ -46,36 +62,44 @@ class Linear(nn.Module):
             )
         return functional.linear(x, self.weight.to(x.device), self.bias)
 
+    def _packed(self) -> Tensor:
+        return torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
 
-class Convolution(nn.Module):
+
+class Convolution(Kernel):
     """A convolution without padding, on channels-last maps."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None, stride: int = 1) -> None:
-        super().__init__()
+        super().__init__(weight.detach().contiguous(memory_format=torch.channels_last), bias)
+        self.stride = stride
         self.geometry = ([0, 0], [stride, stride], [1, 1], 1)  # Padding, stride, dilation, groups.
-        weight = weight.detach().contiguous(memory_format=torch.channels_last)
-        if _packs(weight):
-            weight = torch.ops.mkldnn._reorder_convolution_weight(
-                weight, *self.geometry, [1, weight.shape[1], 34, 34]
-            )
-        self.weight = _held(weight)
-        self.bias = None if bias is None else _held(bias)
 
     def forward(self, x: Tensor) -> Tensor:
         if self.weight.is_mkldnn:
             return torch.ops.mkldnn._convolution_pointwise(
                 x, self.weight, self.bias, *self.geometry, "none", [], ""
             )
-        return functional.conv2d(x, self.weight.to(x.device), self.bias, self.geometry[1])
+        if self.stride == 1 and winograd.pays(x, self.weight):
+            return winograd.convolve(x, self.weight, self.bias)
+        return functional.conv2d(x, self.weight.to(x.device), self.bias, self.stride)
+
+    def _packed(self) -> Tensor:
+        usual = [1, self.weight.shape[1], 34, 34]
+        return torch.ops.mkldnn._reorder_convolution_weight(self.weight, *self.geometry, usual)
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """Scaled dot-product attention on batch x heads x tokens x width."""
+    width = query.shape[-1]
+    if query.is_mps and width not in APPLE_HEADS and width < APPLE_HEADS[-1]:
+        # Zeros add nothing to a score.
+        spare = min(head for head in APPLE_HEADS if head > width) - width
+        padded = (functional.pad(each, (0, spare)) for each in (query, key, value))
+        return functional.scaled_dot_product_attention(*padded, scale=width**-0.5)[..., :width]
     if not _packs(query) or query.shape[2] <= QUERY_BLOCK:
         return functional.scaled_dot_product_attention(query, key, value)
     # The CPU's fused kernel is slow in bf16. A block of scores stays in cache between two products.
-    scaled = query * query.shape[-1] ** -0.5
-    heads = zip(*(each.flatten(0, 1) for each in (scaled, key, value)), strict=True)
+    heads = zip(*(each.flatten(0, 1) for each in (query * width**-0.5, key, value)), strict=True)
     return torch.stack([_attend_head(*head) for head in heads]).view(query.shape)
 
 
@@ -86,11 +110,11 @@ def _attend_head(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     was in the range where this holds, and where they do not, the softmax is taken after all.
     """
     blocks = queries.contiguous().split(QUERY_BLOCK)
-    weigh = Linear(keys, keys.new_full((len(keys),), -SCORE_SHIFT), "sigmoid")
-    gather = Linear(functional.pad(values, (0, 1), value=1).T, None)
+    weigh = Linear(keys, keys.new_full((len(keys),), -SCORE_SHIFT), "sigmoid").pack()
+    gather = Linear(functional.pad(values, (0, 1), value=1).T, None).pack()
     mixed = torch.cat([gather.forward(weigh.forward(block)) for block in blocks])
     sums = mixed[:, -1:]
     if SAFE_SUMS[0] < sums.min() and sums.max() < SAFE_SUMS[1]:
         return mixed[:, :-1] / sums
-    score = Linear(keys, None)
+    score = Linear(keys, None).pack()
     return torch.cat([gather(score(block).softmax(dim=-1))[:, :-1] for block in blocks])

@@ -42,7 +42,7 @@ def bands(
     `write(source, place)` puts a function of some rows in their place.
     """
     height = x.shape[2]
-    count = max(BAND_BYTES * height // x.nbytes, MIN_BAND_ROWS)
+    count = max(BAND_BYTES * height // x.nbytes // 4 * 4, MIN_BAND_ROWS)  # Whole Winograd tiles.
     for top in range(0, height, count):
         bottom = min(top + count, height)
         buffer, _ = bordered_like(x[:, :, top:bottom], dtype)

@@ -9,10 +9,11 @@ from torch import nn
 
 from matsmith.engine.layers.attention import MapAttention, Transformer
 from matsmith.engine.layers.convolution import Conv, Downsample, Norm, Resnet, Upsample
+from matsmith.engine.layers.kernels import Kernel
 
 
-def tune(network: nn.Module) -> None:
-    """For inference, on a network that is already on its device and in its precision.
+def tune(network: nn.Module, *, in_place: bool = True) -> None:
+    """For inference, on a network that is in its precision and, if `in_place`, on its device.
 
     A block of a kind that is not known here keeps its own code, and its convolutions still wrap.
     """
@@ -20,9 +21,12 @@ def tune(network: nn.Module) -> None:
         # One at a time, so that each old layer is freed before the next is copied.
         layer = getattr(network, name)
         if (tuned := _tuned(layer)) is None:
-            tune(layer)
-        else:
-            setattr(network, name, tuned)
+            tune(layer, in_place=in_place)
+            continue
+        setattr(network, name, tuned)
+        for kernel in tuned.modules():
+            if in_place and isinstance(kernel, Kernel):
+                kernel.pack()
 
 
 def _tuned(layer: nn.Module) -> nn.Module | None:
