@@ -18,6 +18,10 @@ def own_command() -> str:
     return str(os.environ.get(VARIABLE) or current().worker).strip()
 
 
+def worker_options() -> tuple[str, ...]:
+    return () if current().precision == "auto" else ("--precision", current().precision)
+
+
 def idle_seconds() -> float:
     return float(current().idle_minutes * 60)
 

@@ -34,7 +34,7 @@ ROUGH = (
 SMOOTH = ("acg_marble001", "acg_tiles036")
 DRAFT_SIDES = (512, 256)
 CROP, RIM = 192, 8
-METHODS = ("Lanczos", "Lanczos + noise", "diffusion", "detail", "both")
+METHODS = ("Lanczos", "Lanczos + noise", "Lanczos + moved", "diffusion", "detail", "both")
 
 
 def lanczos(draft: Map, side: int) -> Map:
@@ -66,6 +66,8 @@ def lit_crops(channels: Map) -> torch.Tensor:
 def enlarged(method: str, engine: Engine, draft: Map, real: Map, caption: str) -> Map:
     if method.startswith("Lanczos"):
         smooth = lanczos(draft, len(real))
+        if "moved" in method:  # The true detail in the wrong place: a perfect grain that is blind.
+            return (smooth + np.roll(real - smooth, (len(real) * 3 // 7,) * 2, (0, 1))).clip(0, 1)
         return with_matched_noise(smooth, real, len(draft)) if "noise" in method else smooth
     maps = Material.from_channels(draft, Recipe(caption, model=engine.checkpoint.model))
     return engine.refine(maps, len(real), refiner=method).channels()

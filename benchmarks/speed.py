@@ -23,8 +23,13 @@ from benchmarks.baseline import Baseline
 from benchmarks.full_size import FOLDER, write_checkpoint
 from matsmith import Engine, Recipe
 from matsmith.contract.models import Part
-from matsmith.engine.devices import PRECISIONS, name_of, pick_device, pick_precision
-from matsmith.engine.doctor import convolution_rate
+from matsmith.engine.devices import (
+    PRECISIONS,
+    convolution_rate,
+    name_of,
+    pick_device,
+    pick_precision,
+)
 from matsmith.engine.layers import kernels
 from matsmith.engine.models.description import DecodePath
 

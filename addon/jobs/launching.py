@@ -9,7 +9,7 @@ from pathlib import Path
 from matsmith import contract
 from matsmith.contract.errors import InputError
 
-from ..preferences import own_command
+from ..preferences import own_command, worker_options
 from ..runtime.home import BUNDLE, Home, matsmith_in
 from .client import Launch
 
@@ -23,6 +23,7 @@ def needs_set_up() -> bool:
 
 def worker() -> Launch:
     if command := own_command():
+        command = " ".join([command, *worker_options()])
         try:
             return Launch(command if os.name == "nt" else tuple(shlex.split(command)))
         except ValueError as error:
@@ -32,7 +33,8 @@ def worker() -> Launch:
         raise InputError("Matsmith is not set up. Press Set Up, or call bpy.ops.matsmith.set_up().")
     with suppress(OSError):
         home.receipt.touch()  # An environment that goes unused for long is cleared away.
-    return Launch((*matsmith_in(home.environment), "worker"), tuple(home.variables.items()))
+    ours = (*matsmith_in(home.environment), "worker", *worker_options())
+    return Launch(ours, tuple(home.variables.items()))
 
 
 def installer() -> Launch:

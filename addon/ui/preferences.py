@@ -3,7 +3,7 @@
 import os
 
 import bpy
-from bpy.props import IntProperty, StringProperty
+from bpy.props import EnumProperty, IntProperty, StringProperty
 
 from ..preferences import ADDON, VARIABLE
 from ..runtime.home import Home
@@ -27,6 +27,16 @@ class Preferences(bpy.types.AddonPreferences):
             f"The {VARIABLE} environment variable overrides it"
         ),
     )
+    precision: EnumProperty(
+        name="Precision",
+        description="The numbers that the generator computes with",
+        items=[
+            ("auto", "Automatic", "The fastest that works on this machine"),
+            ("fp32", "Full (fp32)", "The safest. It takes twice the memory"),
+            ("bf16", "Half (bf16)", "Fast on recent graphics cards and processors"),
+            ("fp16", "Half (fp16)", "Fast on most graphics cards, and very slow on a processor"),
+        ],
+    )
     idle_minutes: IntProperty(
         name="Free Memory After",
         description="Minutes without a job, after which the generator gives its memory back",
@@ -43,6 +53,7 @@ class Preferences(bpy.types.AddonPreferences):
             row.operator(f"matsmith.{name}")
         layout.use_property_split = True
         layout.prop(self, "folder")
+        layout.prop(self, "precision")
         layout.prop(self, "idle_minutes", text="Free Memory After (min)")
         layout.prop(self, "worker", placeholder="ssh workstation matsmith worker")
         if os.environ.get(VARIABLE):

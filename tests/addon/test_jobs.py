@@ -235,3 +235,14 @@ def test_a_bad_worker_command_names_the_cause(plane, monkeypatch, command, cause
     monkeypatch.setenv("MATSMITH_WORKER", command)
     with pytest.raises(RuntimeError, match=cause):
         generate()
+
+
+def test_the_preferred_precision_reaches_the_worker(plane):
+    preferences = bpy.context.preferences.addons["bl_ext.user_default.matsmith"].preferences
+    preferences.precision = "bf16"
+    try:
+        generate("sand")
+        queue = sys.modules["bl_ext.user_default.matsmith.jobs.queue"].queue
+        assert queue.diagnosis.precision == "bf16"
+    finally:
+        preferences.precision = "auto"

@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from matsmith import Engine, Recipe
 from matsmith.contract.errors import CancelledError, InputError, ModelError
 from matsmith.contract.record import MAPS
-from matsmith.engine.devices import pick_device, pick_precision
+from matsmith.engine.devices import pick_device
 from matsmith.engine.layers import mode
 from matsmith.engine.operation import Plan
 from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
@@ -90,12 +90,14 @@ def test_both_decodes_wrap(miniature, decode):
         assert seam_ratio([getattr(m, name) for m in materials], 8) <= MAX_SEAM_RATIO
 
 
-def test_an_overflow_is_redone_in_fp32(folder):
+def test_an_overflow_in_the_decoder_moves_it_alone_to_fp32(folder):
     rewrite(folder / VAE, lambda weights: weights["decoder.conv_in.weight"].mul_(1e6))
     engine = Engine(folder, "cpu", "fp16")
-    material = engine.generate(SMALL)
-    assert engine.networks.dtype == torch.float32
-    assert np.array_equal(material.height, Engine(folder, "cpu", "fp32").generate(SMALL).height)
+    tiny = replace(SMALL, steps=1)  # A CPU only emulates fp16.
+    material = engine.generate(tiny)
+    assert (engine.networks.dtype, engine.networks.autoencoder.dtype) == (torch.half, torch.float)
+    exact = Engine(folder, "cpu", "fp32").generate(tiny).basecolor
+    assert np.abs(material.basecolor - exact).mean() < 0.05 * exact.std()
 
 
 def test_what_is_not_finite_in_fp32_is_never_delivered(folder):
@@ -207,14 +209,3 @@ def test_the_best_device_is_picked(monkeypatch, present, expected):
     assert pick_device().type == "cpu"
     with pytest.raises(InputError, match="no 'cpu:3' device"):
         pick_device("cpu:3")
-
-
-@pytest.mark.parametrize(
-    ("capability", "expected"),
-    [((6, 1), torch.float32), ((7, 5), torch.float16), ((8, 9), torch.bfloat16)],
-)
-def test_the_precision_suits_the_card(monkeypatch, capability, expected):
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
-    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: capability >= (8, 0))
-    monkeypatch.setattr("matsmith.engine.devices.fault_of", lambda *_: None)
-    assert pick_precision(torch.device("cuda")) == expected

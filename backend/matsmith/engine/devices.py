@@ -1,15 +1,19 @@
 """Where the networks run, and in what precision."""
 
+import time
 from functools import cache
 
 import torch
 from torch.nn import functional
 
 from matsmith.contract.errors import InputError
+from matsmith.engine.layers import kernels
+from matsmith.engine.memory import free_memory
+from matsmith.engine.probe_cache import remembered
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 ACCELERATORS = ("cuda", "mps", "xpu")  # ROCm builds of torch call their devices cuda too.
-MAX_PATCH_BATCH = 8
+NEARLY_AS_FAST = 0.75
 MAX_KERNEL_ERROR = 0.05
 
 
@@ -45,19 +49,40 @@ def pick_precision(device: torch.device, name: str | None = None) -> torch.dtype
 
 
 def _fastest(device: torch.device) -> torch.dtype:
-    """bf16 comes before fp16, in which autoencoders of this family can overflow."""
-    if device.type == "cuda":
-        if torch.cuda.is_bf16_supported(including_emulation=False):
-            return torch.bfloat16
-        # Cards before Volta run fp16 slower than fp32.
-        return (
-            torch.float16 if torch.cuda.get_device_capability(device) >= (7, 0) else torch.float32
-        )
     if device.type == "cpu":
         features = torch.cpu.get_capabilities()
         native = features.get("avx512_bf16") or features.get("amx_bf16")
         return torch.bfloat16 if native else torch.float32
-    return torch.float16
+    key = f"precision {name_of(device)} {torch.__version__}"
+    return PRECISIONS[remembered(key, lambda: _timed_precision(device))]
+
+
+def _timed_precision(device: torch.device) -> str:
+    """What a card says of itself misleads: a GTX 16 is slow in fp16, and RDNA 2 emulates bf16."""
+    # bf16 comes before fp16, in which autoencoders of this family can overflow.
+    names = ["bf16", "fp16", "fp32"] if device.type == "cuda" else ["fp16", "fp32"]
+    rates = {
+        name: convolution_rate(device, PRECISIONS[name])
+        for name in names
+        if not fault_of(device, PRECISIONS[name])
+    }
+    fast = (name for name, rate in rates.items() if rate >= NEARLY_AS_FAST * max(rates.values()))
+    return next(fast, "fp32")
+
+
+@torch.inference_mode()
+def convolution_rate(device: torch.device, dtype: torch.dtype) -> float:
+    """Operations a second in a plain convolution. A first run may search for its kernel."""
+    width, side = 320, 64
+    weight = torch.ones(width, width, 3, 3, device=device, dtype=dtype)
+    convolve = kernels.Convolution(weight, None).pack().directly
+    x = torch.ones(1, side + 2, side + 2, width, device=device, dtype=dtype).permute(0, 3, 1, 2)
+    repeats, times = 1 if device.type == "cpu" else 10, []
+    for _ in range(4):
+        start = time.perf_counter()
+        [convolve(x) for _ in range(repeats)][-1][0, 0, 0, 0].item()  # Waits for the device.
+        times.append((time.perf_counter() - start) / repeats)
+    return 2 * 9 * width**2 * side**2 / min(times)
 
 
 @cache
@@ -71,18 +96,24 @@ def fault_of(device: torch.device, dtype: torch.dtype) -> str | None:
     shapes = (1, 32, 16, 16), (32, 32, 3, 3)
     inputs = [torch.randn(shape, generator=generator) for shape in shapes]
 
-    def kernels(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    def layers(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
         x = functional.group_norm(functional.conv2d(x, weight, padding=1), 4)
         tokens = x.flatten(2).mT[None].contiguous()
         return functional.scaled_dot_product_attention(tokens, tokens, tokens).float().cpu()
 
     try:
-        found = kernels(*(each.to(device, dtype) for each in inputs))
-    except RuntimeError as error:
-        return next(iter(str(error).splitlines()), "Its kernels fail.")
-    wanted = kernels(*inputs)
+        found = layers(*(each.to(device, dtype) for each in inputs))
+        if device.type != "cpu":
+            name_of(device), free_memory(device)
+    except Exception as error:  # Drivers fail in every way.
+        return cause_of(error)
+    wanted = layers(*inputs)
     right = (found - wanted).norm() / wanted.norm() < MAX_KERNEL_ERROR
     return None if right else "Its kernels give wrong results."
+
+
+def cause_of(error: Exception) -> str:
+    return next(iter(str(error).splitlines()), "Its kernels fail.")
 
 
 def name_of(device: torch.device) -> str:
@@ -97,21 +128,3 @@ def share_of_device(name: str | None, local_rank: int) -> str:
     if device.index is None and device.type in ("cuda", "xpu"):
         return f"{device.type}:{local_rank % getattr(torch, device.type).device_count()}"
     return str(device)
-
-
-def free_memory(device: torch.device) -> int:
-    """Of a GPU, counting what torch holds but does not use."""
-    if device.type == "mps":
-        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
-    backend = getattr(torch, device.type)
-    spare = backend.memory_reserved(device) - backend.memory_allocated(device)
-    return backend.mem_get_info(device)[0] + spare
-
-
-def batch_for(device: torch.device, bytes_each: int) -> int:
-    """How many patches to run at once. A CPU gains nothing from more than one."""
-    if device.type == "cpu":
-        return 1
-    free = free_memory(device)
-    # A power of two, so that small changes in free memory do not change the arithmetic.
-    return min(2 ** max((free // bytes_each).bit_length() - 1, 0), MAX_PATCH_BATCH)

@@ -1,7 +1,6 @@
 """Proves the device with real kernels, and describes the installation."""
 
 import platform
-import time
 from importlib import metadata
 
 import torch
@@ -9,38 +8,24 @@ import torch
 from matsmith.contract import VERSION
 from matsmith.contract.diagnosis import Diagnosis
 from matsmith.engine import devices
-from matsmith.engine.layers import kernels
 from matsmith.engine.probe_cache import remembered
 
 # A 512 draft of the published model, as the convolutions that take as long.
-DRAFT_FLOP = 7e12
+DRAFT_FLOP, WINOGRAD_DRAFT_FLOP = 7e12, 4.2e12
 LIBRARIES = ("torch", "diffusers", "transformers", "huggingface-hub", "numpy")
 
 
-def diagnose(device: torch.device, dtype: torch.dtype) -> Diagnosis:
+def diagnose(device: torch.device, dtype: torch.dtype, failure: str = "") -> Diagnosis:
+    """`failure` is why a GPU that passed these checks was given up."""
     name, precision = devices.name_of(device), {v: k for k, v in devices.PRECISIONS.items()}[dtype]
     unused = [kind for kind in devices.present_devices() if kind not in ("cpu", device.type)]
     faults = [
         f"{k}: {f}" for k in unused if (f := devices.fault_of(torch.device(k), torch.float32))
     ]
     key = f"rate {platform.node()} {name} {precision} {torch.get_num_threads()}"
-    seconds = DRAFT_FLOP / remembered(key, lambda: convolution_rate(device, dtype))
-    return Diagnosis(device.type, name, precision, seconds, " ".join(faults))
-
-
-@torch.inference_mode()
-def convolution_rate(device: torch.device, dtype: torch.dtype) -> float:
-    """Floating-point operations a second, at the best of a few runs."""
-    width, side = 320, 64
-    convolve = kernels.Convolution(torch.ones(width, width, 3, 3, device=device, dtype=dtype), None)
-    convolve.pack()
-    x = torch.ones(1, side + 2, side + 2, width, device=device, dtype=dtype).permute(0, 3, 1, 2)
-    repeats, times = 1 if device.type == "cpu" else 20, []
-    for _ in range(4):
-        start = time.perf_counter()
-        [convolve(x) for _ in range(repeats)][-1][0, 0, 0, 0].item()  # Waits for the device.
-        times.append((time.perf_counter() - start) / repeats)
-    return 2 * 9 * width**2 * side**2 / min(times)
+    flop = WINOGRAD_DRAFT_FLOP if (device.type, precision) == ("cpu", "fp32") else DRAFT_FLOP
+    seconds = flop / remembered(key, lambda: devices.convolution_rate(device, dtype))
+    return Diagnosis(device.type, name, precision, seconds, failure or " ".join(faults))
 
 
 def describe(diagnosis: Diagnosis) -> str:

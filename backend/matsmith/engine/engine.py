@@ -16,7 +16,6 @@ from matsmith.contract.models import DEFAULT_MODEL, Part
 from matsmith.contract.progress import Listener, ignore
 from matsmith.contract.recipe import Recipe, Refiner, Role, Size, refining
 from matsmith.contract.surfaces import Surface
-from matsmith.engine.devices import pick_device
 from matsmith.engine.drafting import Drafter
 from matsmith.engine.inputs import Inputs, Sources, read_inputs
 from matsmith.engine.models.checkpoint import Checkpoint
@@ -51,7 +50,7 @@ class Engine:
         decode: DecodePath | None = None,
     ) -> None:
         self.checkpoint = Checkpoint(os.fspath(model))
-        self.networks = Networks(self.checkpoint, pick_device(device), precision)
+        self.networks = Networks(self.checkpoint, device, precision)
         self.drafter = Drafter(self.networks, decode)
         self.baker = Baker(self.drafter)
 
@@ -204,7 +203,7 @@ class Engine:
             bake,
             self._surface,
         )
-        results = self.networks.finite(lambda: operation.run(job))
+        results = self.networks.recovering(lambda: operation.run(job))
         for seed, result in zip(seeds, results, strict=True):
             variant = replace(recipe, seed=seed)
             if not isinstance(result, TextureSet):

@@ -164,4 +164,6 @@ def _located(recipe: Recipe, message: Message) -> Recipe:
 def _introduction(engine: "Engine") -> Message:
     from matsmith.engine.doctor import diagnose
 
-    return Message("device", body=asdict(diagnose(engine.networks.device, engine.networks.dtype)))
+    networks = engine.networks
+    found = diagnose(networks.device, networks.dtype, networks.failure)
+    return Message("device", body=asdict(found))

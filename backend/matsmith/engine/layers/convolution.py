@@ -48,9 +48,14 @@ class Norm(nn.Module):
         if kept is not None:
             kept[self] = mean, variance
         weight, bias = norm.weight.float(), norm.bias.float()
-        return lambda part: nn.functional.batch_norm(
-            part, mean, variance, weight, bias, eps=norm.eps
-        )
+
+        def normalise(part: Tensor) -> Tensor:
+            # An Apple GPU may cast the statistics to the input's type, where a variance overflows.
+            given = part.float() if part.is_mps else part
+            normed = nn.functional.batch_norm(given, mean, variance, weight, bias, eps=norm.eps)
+            return normed.to(part.dtype)
+
+        return normalise
 
 
 class Conv(nn.Module):

@@ -75,12 +75,15 @@ class Convolution(Kernel):
         self.geometry = ([0, 0], [stride, stride], [1, 1], 1)  # Padding, stride, dilation, groups.
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.stride == 1 and winograd.pays(x, self.weight):
+            return winograd.convolve(x, self.weight, self.bias)
+        return self.directly(x)
+
+    def directly(self, x: Tensor) -> Tensor:
         if self.weight.is_mkldnn:
             return torch.ops.mkldnn._convolution_pointwise(
                 x, self.weight, self.bias, *self.geometry, "none", [], ""
             )
-        if self.stride == 1 and winograd.pays(x, self.weight):
-            return winograd.convolve(x, self.weight, self.bias)
         return functional.conv2d(x, self.weight.to(x.device), self.bias, self.stride)
 
     def _packed(self) -> Tensor:
@@ -94,8 +97,9 @@ def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     if query.is_mps and width not in APPLE_HEADS and width < APPLE_HEADS[-1]:
         # Zeros add nothing to a score.
         spare = min(head for head in APPLE_HEADS if head > width) - width
-        padded = (functional.pad(each, (0, spare)) for each in (query, key, value))
-        return functional.scaled_dot_product_attention(*padded, scale=width**-0.5)[..., :width]
+        query, key, value = (functional.pad(each, (0, spare)) for each in (query, key, value))
+        mixed = functional.scaled_dot_product_attention(query, key, value, scale=width**-0.5)
+        return mixed[..., :width]
     if not _packs(query) or query.shape[2] <= QUERY_BLOCK:
         return functional.scaled_dot_product_attention(query, key, value)
     # The CPU's fused kernel is slow in bf16. A block of scores stays in cache between two products.

@@ -16,6 +16,11 @@ from matsmith.maps.channels import CHANNELS
 MARGIN_SHARE = 8  # The published margin is an eighth of each side.
 BLEND_SHARE = 4  # The outer part of a margin has seen the zero padding, so only a quarter is used.
 AGREEMENT_DB = 40.0
+COPIES = 9  # Its peak memory, in copies of the features at full size.
+
+
+class AutoencoderOverflowError(FloatingPointError):
+    """It was given numbers, so the UNet is not at fault."""
 
 
 class Autoencoder:
@@ -39,6 +44,11 @@ class Autoencoder:
         ):
             part.to(dtype)
         tune(vae)
+
+    def working_bytes(self, cells: int) -> int:
+        """What encoding or decoding that many latent cells takes on a GPU."""
+        features = cells * self.factor**2 * self.config.block_out_channels[0]
+        return COPIES * features * self.dtype.itemsize
 
     def decode_tile(self, latents: Tensor, *, circular: bool) -> Tensor:
         """A decode that wraps exactly, by circular padding or through a wrapped margin."""
@@ -78,7 +88,7 @@ class Autoencoder:
         x = network.conv_in(x.to(self.dtype))
         for block in (network.mid_block, *network.up_blocks):
             x = block(x)
-        return _finite(network.conv_out.after_norm(x, network.conv_norm_out) * 0.5 + 0.5)
+        return _finite(network.conv_out.after_norm(x, network.conv_norm_out) * 0.5 + 0.5, latents)
 
     def encode(self, channels: Tensor, spare: Sequence[float]) -> Tensor:
         """The 8 channels of the maps, and a constant for each one beyond, to scaled latents."""
@@ -87,12 +97,13 @@ class Autoencoder:
         moments = self.vae.encoder((x * 2 - 1).to(self.dtype)).float()
         if self.vae.quant_conv:
             moments = self.vae.quant_conv(moments)
-        return _finite(moments[:, : self.config.latent_channels] * self.config.scaling_factor)
+        latents = moments[:, : self.config.latent_channels] * self.config.scaling_factor
+        return _finite(latents, channels)
 
 
-def _finite(x: Tensor) -> Tensor:
+def _finite(x: Tensor, given: Tensor) -> Tensor:
     if not x.sum().isfinite():
-        raise FloatingPointError
+        raise AutoencoderOverflowError if given.sum().isfinite() else FloatingPointError
     return x
 
 

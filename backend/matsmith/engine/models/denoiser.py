@@ -1,6 +1,7 @@
 """A tuned UNet on its device."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,16 +9,20 @@ from diffusers import UNet2DConditionModel
 from diffusers.models.attention_processor import Attention
 from torch import Tensor
 
-from matsmith.contract.errors import ModelError
+from matsmith.contract.errors import ModelError, is_out_of_memory
 from matsmith.contract.models import Part
 from matsmith.contract.progress import Progress
+from matsmith.engine import memory
 from matsmith.engine.layers import mode
 from matsmith.engine.layers.graphs import Replayed, cuda_capture
+from matsmith.engine.models.autoencoder import MARGIN_SHARE, Autoencoder
 from matsmith.engine.models.checkpoint import Checkpoint
 from matsmith.engine.models.description import KEY_FILES
 from matsmith.engine.models.loading import place, read_weights
 from matsmith.engine.reporting import report
 from matsmith.engine.sampling import Predict, embed_guidance, guide
+
+COPIES = 40  # Its peak memory, in copies of its first features.
 
 Local = tuple[Tensor, Tensor]
 """A second condition, and the 1 x 1 x H x W share of each latent cell that it has."""
@@ -28,8 +33,14 @@ class Denoiser:
 
     @torch.inference_mode(False)
     def __init__(
-        self, checkpoint: Checkpoint, part: Part, device: torch.device, dtype: torch.dtype
+        self,
+        checkpoint: Checkpoint,
+        part: Part,
+        device: torch.device,
+        dtype: torch.dtype,
+        beside: Autoencoder,
     ) -> None:
+        """It leaves the autoencoder room for one tile with its margin."""
         self.device, self.dtype = device, dtype
         file = checkpoint.folder(part) / KEY_FILES[part]
         report(Progress(f"Loading {part}"))
@@ -39,10 +50,18 @@ class Denoiser:
             )
         self.config: Any = self.unet.config
         self._guides_mean = checkpoint.defaults.guides_mean
-        whole = place(self.unet, device)
-        self.replayed = None
-        if whole and device.type == "cuda" and not torch.version.hip:
+        native = checkpoint.native_side(part) // beside.factor
+        reserved = beside.working_bytes((native + 2 * (native // MARGIN_SHARE)) ** 2)
+        whole = place(self.unet, device, reserved)
+        self._max_batch, self.replayed = memory.MAX_BATCH, None
+        # Graphs keep their working memory, though torch counts it as spare.
+        kept = memory.MAX_BATCH * self.working_bytes(native**2)
+        can_capture = whole and device.type == "cuda" and not torch.version.hip
+        if can_capture and memory.fits(device, kept + memory.MAX_BATCH * reserved):
             self.replayed = Replayed(self._forward, cuda_capture())
+
+    def working_bytes(self, cells: int) -> int:
+        return COPIES * cells * self.config.block_out_channels[0] * self.dtype.itemsize
 
     def distilled(
         self, condition: Tensor, guidance: float, batch: int, local: Local | None = None
@@ -85,16 +104,37 @@ class Denoiser:
         local: Local | None,
         guidance: Tensor | None,
     ) -> Predict:
-        tokens, region = batched(condition.to(self.device, self.dtype)), None
-        if local:
-            other, share = (each.to(self.device, self.dtype) for each in local)
-            region = self._region(tokens, batched(other), share)
+        tokens = batched(condition.to(self.device, self.dtype))
+        other, share = (
+            (each.to(self.device, self.dtype) for each in local) if local else (None,) * 2
+        )
+
+        def predict_some(latents: Tensor, timestep: Tensor, some: slice) -> Tensor:
+            region = None
+            if other is not None and share is not None:
+                region = self._region(tokens[some], batched(other)[some], share)
+            embedding = None if guidance is None else guidance[some]
+            with mode.within(region):
+                return self._run(latents[some], timestep, tokens[some], embedding)
 
         def predict(latents: Tensor, timestep: Tensor) -> Tensor:
-            with mode.within(region):
-                return self._run(latents, timestep, tokens, guidance)
+            return self._in_batches(partial(predict_some, latents, timestep), latents)
 
         return predict
+
+    def _in_batches(self, predict: Callable[[slice], Tensor], latents: Tensor) -> Tensor:
+        """As many at once as fit, and half as many from then on if memory runs out after all."""
+        batch = min(self._max_batch, len(latents))
+        if not latents.is_cpu:
+            each = self.working_bytes(latents.shape[2:].numel())
+            batch = min(batch, memory.batch_for(self.device, each))
+        try:
+            return torch.cat([predict(slice(n, n + batch)) for n in range(0, len(latents), batch)])
+        except (MemoryError, RuntimeError) as error:
+            if batch == 1 or not is_out_of_memory(error):
+                raise
+        self._max_batch = batch // 2
+        return self._in_batches(predict, latents)
 
     def _region(self, tokens: Tensor, other: Tensor, share: Tensor) -> mode.Region:
         if any(isinstance(layer, Attention) for layer in self.unet.modules()):

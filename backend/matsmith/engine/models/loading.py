@@ -7,14 +7,13 @@ import torch
 from safetensors import safe_open
 from torch import nn
 
-from matsmith.engine.devices import free_memory
+from matsmith.engine import memory
 from matsmith.engine.layers import kernels
 from matsmith.engine.layers.tuning import tune
 
 # A file's pages count as our memory until it is closed.
 BYTES_PER_OPENING = 50 * 10**6
-# What a 512 draft needs on the device beside the UNet, for each byte of its number format.
-WORKING_BYTES = 450 * 10**6
+TUNED_SIZE = 1.05
 
 
 def read_weights(kind: Any, config: dict[str, Any], file: Path, dtype: torch.dtype) -> Any:
@@ -33,24 +32,21 @@ def read_weights(kind: Any, config: dict[str, Any], file: Path, dtype: torch.dty
     return network.eval().requires_grad_(False)
 
 
-def place(network: nn.Module, device: torch.device) -> bool:
-    """Tune it for the device. Returns whether all of it is there."""
-    weights = list(network.parameters())
-    size, dtype = sum(weight.nbytes for weight in weights), weights[0].dtype
-    del weights
-    room = size if device.type == "cpu" else free_memory(device) - WORKING_BYTES * dtype.itemsize
-    # bf16 on the CPU would be packed for oneDNN, and every card that has bf16 has room for it.
-    if room >= size or dtype == torch.bfloat16:
+def place(network: nn.Module, device: torch.device, reserved: int) -> bool:
+    """Tune it for the device, leaving `reserved` bytes free. Returns whether all of it is there."""
+    # The tuned upsamplers have more weights.
+    size = int(sum(weight.nbytes for weight in network.parameters()) * TUNED_SIZE)
+    if memory.fits(device, size + reserved):
         tune(network.to(device))
         return True
-    tune(network)
-    offload(network, device, room)
+    tune(network, in_place=False)
+    offload(network, device, memory.room_on(device) - reserved)
     return False
 
 
 def offload(network: nn.Module, device: torch.device, room: int) -> None:
     """The large weights that do not fit stay in main memory, and are sent over for each use."""
-    large = [m for m in network.modules() if isinstance(m, kernels.Linear | kernels.Convolution)]
+    large = [m for m in network.modules() if isinstance(m, kernels.Kernel)]
     weights = {layer: layer.weight for layer in large}
     for layer in large:
         del layer.weight

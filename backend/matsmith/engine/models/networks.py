@@ -3,17 +3,17 @@
 import logging
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
-from matsmith.contract.errors import ModelError
+from matsmith.contract.errors import ModelError, is_out_of_memory
 from matsmith.contract.models import Origin, Part
 from matsmith.contract.surfaces import BUNDLED_FOLDER
-from matsmith.engine import probe_cache
-from matsmith.engine.devices import name_of, pick_precision
-from matsmith.engine.models.autoencoder import Autoencoder
+from matsmith.engine import memory, probe_cache
+from matsmith.engine.devices import cause_of, name_of, pick_device, pick_precision
+from matsmith.engine.models.autoencoder import Autoencoder, AutoencoderOverflowError
 from matsmith.engine.models.checkpoint import Checkpoint
 from matsmith.engine.models.conditioning import Conditioner
 from matsmith.engine.models.denoiser import Denoiser
@@ -25,19 +25,32 @@ Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
+class Placement(NamedTuple):
+    device: torch.device
+    unet: torch.dtype
+    autoencoder: torch.dtype
+
+
 class Networks:
-    def __init__(self, checkpoint: Checkpoint, device: torch.device, precision: str | None) -> None:
-        self.checkpoint, self.device = checkpoint, device
-        self.dtype = pick_precision(device, precision)
-        self._overflow = f"overflows {checkpoint.name} {name_of(device)} {self.dtype}"
-        if precision in (None, "auto") and probe_cache.recall(self._overflow):
-            self.dtype = torch.float32
+    def __init__(self, checkpoint: Checkpoint, device: str | None, precision: str | None) -> None:
+        self.checkpoint, self._is_named = checkpoint, device not in (None, "auto")
+        self._placement = self._placed(pick_device(device), precision)
+        self.failure = ""
+        """Why the GPU that was picked is no longer used."""
         self.conditioner = Conditioner(checkpoint)
         self._denoisers: dict[Part, Denoiser] = {}
 
+    @property
+    def device(self) -> torch.device:
+        return self._placement.device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self._placement.unet
+
     @cached_property
     def autoencoder(self) -> Autoencoder:
-        return Autoencoder(self.checkpoint, self.device, self.dtype)
+        return Autoencoder(self.checkpoint, self.device, self._placement.autoencoder)
 
     @cached_property
     def photo(self) -> Estimator:
@@ -49,7 +62,9 @@ class Networks:
     def denoiser(self, part: Part, condition: Tensor) -> Denoiser:
         if part not in self._denoisers:
             self._denoisers.clear()  # Two UNets would not fit a small card.
-            self._denoisers[part] = Denoiser(self.checkpoint, part, self.device, self.dtype)
+            self._denoisers[part] = Denoiser(
+                self.checkpoint, part, self.device, self.dtype, self.autoencoder
+            )
         config = self._denoisers[part].config
         widths = condition.shape[-1], self.autoencoder.config.latent_channels
         if widths != (config.cross_attention_dim, config.in_channels):
@@ -63,28 +78,70 @@ class Networks:
         with self.checkpoint.reading(Part.SCHEDULER):
             return make_scheduler(config, steps, few_step=few_step, strength=strength)
 
-    def finite(self, work: Callable[[], Result]) -> Result:
-        """Redo work that overflowed in fp32, and stay there, in later runs too."""
+    def recovering(self, work: Callable[[], Result]) -> Result:
+        """Redo work that overflowed in fp32, and work that a GPU failed at on the CPU.
+
+        The change stays if it helps, since only then is the cause known. An overflow is
+        remembered for later runs too.
+        """
+        before, part, failure = self._placement, "", ""
         try:
             return work()
         except FloatingPointError as error:
-            if self.dtype == torch.float32:
+            part = "autoencoder" if isinstance(error, AutoencoderOverflowError) else "unet"
+            if getattr(before, part) == torch.float32:
                 raise ModelError(
                     f"{self.checkpoint.name} gives values that are not numbers, even in fp32. "
                     "Its weights may be damaged."
                 ) from error
-        log.warning("The result was not finite in %s. Redoing it in fp32.", self.dtype)
-        half = self.dtype
-        self._reload_in(torch.float32)
-        try:
-            result = self.finite(work)
-        except BaseException:
-            self._reload_in(half)
-            raise
-        probe_cache.note(self._overflow, True)  # Only now is the precision known to be the cause.
+        except RuntimeError as error:
+            if before.device.type == "cpu" or self._is_named or is_out_of_memory(error):
+                raise
+            failure = f"The GPU failed ({cause_of(error)})."
+        # Outside the handlers, whose tracebacks would keep the old networks on the device.
+        if failure:
+            result = self._tried(self._placed(torch.device("cpu"), None), work)
+            self.failure = failure
+            log.warning("%s Matsmith now runs on the CPU.", failure)
+        else:
+            log.warning("The %s overflowed in %s. Redoing it in fp32.", part, getattr(before, part))
+            wider: dict[str, Any] = {part: torch.float32}
+            result = self._tried(before._replace(**wider), work)
+            probe_cache.note(self._overflow_key(before, part), True)
         return result
 
-    def _reload_in(self, dtype: torch.dtype) -> None:
-        self.dtype = dtype
+    def make_room(self, size: int) -> None:
+        """For another network. The UNet is loaded again when it is next needed."""
+        if not memory.fits(self.device, size):
+            self._denoisers.clear()
+
+    def _placed(self, device: torch.device, precision: str | None) -> Placement:
+        dtype = pick_precision(device, precision)
+        placement = Placement(device, dtype, dtype)
+        overflowed: dict[str, Any] = {
+            part: torch.float32
+            for part in ("unet", "autoencoder")
+            if precision in (None, "auto")
+            and probe_cache.recall(self._overflow_key(placement, part))
+        }
+        return placement._replace(**overflowed)
+
+    def _overflow_key(self, placement: Placement, part: str) -> str:
+        device, dtype = name_of(placement.device), getattr(placement, part)
+        return f"overflows {self.checkpoint.name} {part} {device} {dtype}"
+
+    def _tried(self, placement: Placement, work: Callable[[], Result]) -> Result:
+        before = self._placement
+        self._reload(placement)
+        try:
+            return self.recovering(work)
+        except BaseException:
+            self._reload(before)
+            raise
+
+    def _reload(self, placement: Placement) -> None:
+        self._placement = placement
         self._denoisers.clear()
-        vars(self).pop("autoencoder", None)
+        for name, member in vars(Networks).items():
+            if isinstance(member, cached_property):
+                vars(self).pop(name, None)

@@ -1,9 +1,9 @@
 """A bake: which refiner takes a draft how far."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
+import torch
 
 from matsmith.contract.models import Part
 from matsmith.contract.recipe import DEFAULT_DETAIL, DEFAULT_GRAIN, Recipe, Refiner, Size
@@ -11,7 +11,7 @@ from matsmith.contract.surfaces import BUNDLED_FOLDER
 from matsmith.engine.drafting import Drafter
 from matsmith.engine.models.checkpoint import Checkpoint
 from matsmith.engine.refining.choosing import Region
-from matsmith.engine.refining.detail import Brief, DetailRefiner
+from matsmith.engine.refining.detail import Brief, DetailRefiner, working_bytes
 from matsmith.engine.refining.diffusion import DiffusionRefiner
 from matsmith.engine.refining.features import is_soft
 from matsmith.maps import enlarging, surface
@@ -26,6 +26,7 @@ class Baker:
     def __init__(self, drafter: Drafter) -> None:
         self.drafter, self.networks = drafter, drafter.networks
         self.checkpoint = drafter.checkpoint
+        self._details: dict[torch.device, DetailRefiner] = {}
 
     def settle(self, draft: TextureSet, recipe: Recipe) -> Recipe:
         """With the defaults written out, and a surface that does not exist refused."""
@@ -54,11 +55,11 @@ class Baker:
         assert recipe.size
         maps = start = replace(draft, height=enlarging.without_terraces(draft.height))
         if size := _diffused_size(draft.size, recipe):
-            maps = self.networks.finite(lambda: self._diffuse(start, recipe, size))
+            maps = self.networks.recovering(lambda: self._diffuse(start, recipe, size))
         if recipe.refiner is None:
             maps = enlarging.resized(start, recipe.size)
         elif maps.size != recipe.size:
-            maps = self.detail.refine(maps, self._brief(start, recipe, diffused=bool(size)))
+            maps = self._add_detail(maps, self._brief(start, recipe, diffused=bool(size)))
         surface.fill_in_blue(maps.normal)
         return replace(
             maps,
@@ -72,7 +73,7 @@ class Baker:
         recipe = self.settle(draft, replace(recipe, refiner=Refiner.DETAIL, detail=None))
         start = replace(draft, height=enlarging.without_terraces(draft.height))
         brief = self._brief(start, recipe, diffused=False)
-        maps = self.detail.refine(start, brief, window=side)
+        maps = self._add_detail(start, brief, window=side)
         surface.fill_in_blue(maps.normal)
         return maps, [region.surface for region in brief.regions]
 
@@ -80,17 +81,25 @@ class Baker:
         recipe, seconds = self.settle(draft, recipe), 0.0
         assert recipe.size
         if size := _diffused_size(draft.size, recipe):
-            rate = self.networks.finite(lambda: self._diffusion(draft, recipe).seconds_per_pixel())
+            rate = self.networks.recovering(
+                lambda: self._diffusion(draft, recipe).seconds_per_pixel()
+            )
             seconds = rate * size[0] * size[1]
         if recipe.refiner and size != recipe.size:
             seconds += self.detail.estimate(size or draft.size, recipe.size)
         return seconds
 
-    @cached_property
+    @property
     def detail(self) -> DetailRefiner:
-        own = self.checkpoint.has(Part.DETAIL)
-        checkpoint = self.checkpoint if own else Checkpoint(str(BUNDLED_FOLDER))
-        return DetailRefiner(checkpoint, self.networks.device, self.networks.dtype)
+        if (device := self.networks.device) not in self._details:
+            own = self.checkpoint.has(Part.DETAIL)
+            checkpoint = self.checkpoint if own else Checkpoint(str(BUNDLED_FOLDER))
+            self._details = {device: DetailRefiner(checkpoint, device, self.networks.dtype)}
+        return self._details[device]
+
+    def _add_detail(self, maps: TextureSet, brief: Brief, window: int | None = None) -> TextureSet:
+        self.networks.make_room(working_bytes(maps.size, brief.size))
+        return self.networks.recovering(lambda: self.detail.refine(maps, brief, window))
 
     def _brief(self, draft: TextureSet, recipe: Recipe, *, diffused: bool) -> Brief:
         assert recipe.size and recipe.grain is not None
@@ -125,7 +134,9 @@ class Baker:
 
 
 def _is_decoded(maps: TextureSet) -> bool:
-    return bool(maps.model and maps.recipe and maps.recipe.detail is None)
+    """A large set that was restyled or redrawn has kept its own finest octaves."""
+    is_draft = maps.recipe and maps.recipe.detail is None and max(maps.size) <= MAX_DOUBLED_SIDE
+    return bool(maps.model and is_draft)
 
 
 def _diffused_size(draft: Size, recipe: Recipe) -> Size | None:

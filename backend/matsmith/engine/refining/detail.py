@@ -22,6 +22,7 @@ from matsmith.engine.reporting import report
 from matsmith.maps.texture_set import TextureSet
 
 TILE = 128  # In the input's pixels.
+TILE_BYTES, INPUT_BYTES = 200 * 10**6, 300  # For one tile, and for each pixel of a pass's input.
 MAX_COARSE_SIDE = 384  # Of a pass's input.
 
 
@@ -114,6 +115,11 @@ def pass_sizes(start: Size, size: Size) -> list[Size]:
         (max(-(-size[0] // FACTOR**n), start[0]), max(-(-size[1] // FACTOR**n), start[1]))
         for n in reversed(range(count))
     ]
+
+
+def working_bytes(start: Size, size: Size) -> int:
+    """On the device. The last pass has the largest input."""
+    return TILE_BYTES + INPUT_BYTES * math.prod([start, *pass_sizes(start, size)][-2])
 
 
 def _spans(length: int) -> list[range]:

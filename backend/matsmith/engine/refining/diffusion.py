@@ -13,7 +13,7 @@ from torch import Tensor
 from matsmith.contract.errors import is_out_of_memory
 from matsmith.contract.models import Part
 from matsmith.contract.progress import Progress
-from matsmith.engine.devices import batch_for
+from matsmith.engine import memory
 from matsmith.engine.layers import mode
 from matsmith.engine.models.autoencoder import MARGIN_SHARE
 from matsmith.engine.models.networks import Networks
@@ -27,9 +27,8 @@ STEPS = 2
 MIN_STRENGTH = 0.04  # Two steps need two of the scheduler's fifty timesteps.
 UNET_MARGIN_SHARE = 16
 WHOLE_SIDES = 2
-# The cost of a patch, for the progress bar, and its peak memory in copies of its widest features.
+# The cost of a patch, for the progress bar.
 ENCODE_COST, DENOISE_COST, DECODE_COST = 5, 2, 11
-VAE_COPIES, UNET_COPIES = 10, 100
 
 
 class DiffusionRefiner:
@@ -115,10 +114,7 @@ class DiffusionRefiner:
     def denoise(self, source: Tensor, strength: float, generator: torch.Generator) -> Tensor:
         scheduler = self.networks.scheduler(self.steps, few_step=True, strength=strength)
         latents = source[None]
-        features = self.native**2 * self.denoiser.config.block_out_channels[0]
-        batch = batch_for(
-            self.networks.device, features * UNET_COPIES * self.networks.dtype.itemsize
-        )
+        batch = memory.batch_for(self.networks.device, self.denoiser.working_bytes(self.native**2))
         for timestep in scheduler.timesteps:
             noise = torch.randn(latents.shape, generator=generator) * self._noise
             latents = scheduler.add_noise(latents, noise, timestep[None])
@@ -141,10 +137,11 @@ class DiffusionRefiner:
         planes = torch.rand(1, CHANNELS, side, side)
         latents = torch.randn(1, self.denoiser.config.in_channels, unet.window, unet.window)
         draft = np.full((256, 256, CHANNELS), 0.5, np.float32)
+        timed = partial(_time, device=self.networks.device)
         per_patch = [
-            _time(lambda: self._decode_patches(self._encode_patches(planes)).cpu()),
-            _time(lambda: self._denoise_patches(torch.tensor(499), latents).cpu()) * self.steps,
-            _time(
+            timed(lambda: self._decode_patches(self._encode_patches(planes)).cpu()),
+            timed(lambda: self._denoise_patches(torch.tensor(499), latents).cpu()) * self.steps,
+            timed(
                 lambda: enlarging.add_detail(
                     draft, enlarging.enlarge(draft, (1024, 1024)), (1024, 1024), 1
                 )
@@ -163,12 +160,8 @@ class DiffusionRefiner:
         # With its statistics fixed, a network cannot lean on its border, so it may wrap.
         if (whole := self._whole(canvas, grid, work, statistics, cost)) is not None:
             return whole
-        features = (
-            grid.window * self.autoencoder.factor
-        ) ** 2 * self.autoencoder.config.block_out_channels[0]
-        batch = batch_for(
-            self.networks.device, features * VAE_COPIES * self.networks.dtype.itemsize
-        )
+        each = self.autoencoder.working_bytes(grid.window**2)
+        batch = memory.batch_for(self.networks.device, each)
         with patched():
             return self._blend(canvas, grid, work, batch, cost)
 
@@ -177,7 +170,9 @@ class DiffusionRefiner:
         down, across = (math.ceil(side / self.native) for side in shape)
         stride = 2 ** (len(self.denoiser.config.block_out_channels) - 1)
         even = shape[0] % (down * stride) == 0 and shape[1] % (across * stride) == 0
-        return (down, across) if even and max(shape) <= self.largest_whole else None
+        size = self.autoencoder.working_bytes(math.prod(shape))
+        fits = max(shape) <= self.largest_whole and memory.fits(self.networks.device, size)
+        return (down, across) if even and fits else None
 
     def _passes(self, grid: Grid) -> int:
         return math.prod(count) if (count := self._windows(grid.shape)) else len(grid)
@@ -221,11 +216,11 @@ class DiffusionRefiner:
         return predict(patches.to(self.networks.device), timestep.to(self.networks.device))
 
 
-def _time(work: Callable[[], object]) -> float:
-    """A first run also pays for warming up, which matters only where the work is quick."""
+def _time(work: Callable[[], object], device: torch.device) -> float:
+    """A first run also warms up. On a CPU that is brief, but a GPU may search long for kernels."""
     for _ in range(2):
         start = time.perf_counter()
         work()
-        if (seconds := time.perf_counter() - start) > 3:
+        if (seconds := time.perf_counter() - start) > 3 and device.type == "cpu":
             break
     return seconds
