@@ -4,23 +4,28 @@ import hashlib
 import json
 import logging
 import re
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from matsmith.contract.errors import InputError
 from matsmith.contract.names import safe_name
 from matsmith.contract.recipe import Recipe, parse_size
+from matsmith.directions import Directions
 from matsmith.maps.io.tables import read_rows, read_text
 
 MAX_ORDERS = 100_000
+DIRECTIONS = tuple(each.name for each in fields(Directions))
+SETTINGS = ("prompt", "name", "seed", "size", "quality", "negative")
 # The columns that are read, by the names that people give them, less spaces and punctuation.
-COLUMNS = {name: name for name in ("prompt", "name", "seed", "size", "quality", "negative")} | {
+COLUMNS = {name: name for name in (*SETTINGS, *DIRECTIONS)} | {
     "negativeprompt": "negative",
     "avoid": "negative",
     "resolution": "size",
     "filename": "name",
+    "photo": "image",
 }
+SWITCH = dict.fromkeys(("yes", "true", "1", "x"), True) | dict.fromkeys(("no", "false", "0"), False)
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +39,7 @@ class Order:
     recipe: Recipe | None
     error: str = ""
     """Why the row has no recipe."""
+    directions: Directions = field(default_factory=Directions)
 
 
 def read_orders(file: Path, defaults: Recipe, variants: int) -> list[Order]:
@@ -51,18 +57,22 @@ def read_orders(file: Path, defaults: Recipe, variants: int) -> list[Order]:
     for line, cells in rows:
         row = {column: cells.get(heading, "") for column, heading in columns.items()}
         prompt = row.get("prompt", "")
-        name = safe_name(row.get("name") or prompt)
         try:
-            recipes = _recipe(row, defaults).variants(variants)
+            written = _directions(row)
+            recipes = written.recipe(_settings(row, defaults)).variants(variants)
         except InputError as error:
-            orders[f"line {line}"] = Order(line, prompt, name, "", None, str(error))
+            orders[f"line {line}"] = Order(line, prompt, "", "", None, str(error))
             continue
+        directions = written.within(file.parent)
+        name = safe_name(row.get("name") or prompt or directions.name)
         for recipe in recipes:
             folder = f"{name}_{recipe.seed}"
             # Some disks do not tell capitals apart.
-            if (other := orders.get(folder.casefold())) and other.recipe != recipe:
-                folder += "_" + _mark(recipe)
-            orders.setdefault(folder.casefold(), Order(line, prompt, name, folder, recipe))
+            other = orders.get(folder.casefold())
+            if other and (other.recipe, other.directions.files) != (recipe, directions.files):
+                folder += "_" + _mark(recipe, written)
+            order = Order(line, prompt, name, folder, recipe, directions=directions)
+            orders.setdefault(folder.casefold(), order)
     return list(orders.values())
 
 
@@ -81,22 +91,52 @@ def _columns(file: Path, headings: set[str]) -> dict[str, str]:
     return columns
 
 
-def _mark(recipe: Recipe) -> str:
+def _mark(recipe: Recipe, directions: Directions) -> str:
     """Tells apart two rows of one name and seed."""
-    fields = {name: value for name, value in asdict(recipe).items() if value}
-    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:6]
+    given = {name: value for name, value in asdict(recipe).items() if value}
+    given |= {role: file.as_posix() for role, file in directions.files.items()}
+    return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:6]
 
 
-def _recipe(row: dict[str, str], defaults: Recipe) -> Recipe:
-    fields: dict[str, Any] = {"prompt": row.get("prompt", "")}
-    if seed := row.get("seed", "").removesuffix(".0"):
-        if not (seed.isdecimal() and len(seed) < 20):
-            raise InputError(f"The seed must be a whole number in plain digits, not {seed!r}.")
-        fields["seed"] = int(seed)
-    if size := row.get("size"):
-        fields["size"] = parse_size(size)
-    if quality := row.get("quality"):
-        fields["quality"] = quality.casefold()
-    if negative := row.get("negative"):
-        fields["negative"] = negative
-    return replace(defaults, **fields)
+def _settings(row: dict[str, str], defaults: Recipe) -> dict[str, Any]:
+    return {
+        "prompt": row.get("prompt", ""),
+        "seed": _whole("seed", row["seed"]) if row.get("seed") else defaults.seed,
+        "size": parse_size(row["size"]) if row.get("size") else defaults.size,
+        "quality": row.get("quality", "").casefold() or defaults.quality,
+        "negative": row.get("negative", ""),
+    }
+
+
+def _directions(row: dict[str, str]) -> Directions:
+    return Directions(**{name: _cell(name, row[name]) for name in DIRECTIONS if row.get(name)})
+
+
+def _cell(column: str, text: str) -> Any:
+    match column:
+        case "image" | "like" | "restyle" | "redraw" | "mask":
+            return Path(text)
+        case "rows" | "columns":
+            return _whole(f"{column[:-1]} count", text)
+        case "strength" | "joint" | "amount":
+            return _share(column, text)
+        case "match" if text.casefold() not in SWITCH:
+            raise InputError(f"match must be yes or no, not {text!r}.")
+        case "match":
+            return SWITCH[text.casefold()]
+    return text
+
+
+def _whole(name: str, text: str) -> int:
+    digits = text.removesuffix(".0")
+    if not (digits.isdecimal() and len(digits) < 20):
+        raise InputError(f"The {name} must be a whole number in plain digits, not {digits!r}.")
+    return int(digits)
+
+
+def _share(name: str, text: str) -> float:
+    """As a spreadsheet writes it: 0.25, 0,25 or 25%."""
+    try:
+        return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise InputError(f"The {name} must be a number, not {text!r}.") from None

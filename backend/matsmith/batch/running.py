@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,9 @@ from matsmith.contract.errors import InputError, MatsmithError, ModelError, one_
 from matsmith.contract.files import check_free, write_files
 from matsmith.contract.models import Model
 from matsmith.contract.progress import Listener, Progress
+from matsmith.contract.recipe import Recipe
 from matsmith.contract.record import Record
+from matsmith.engine.inputs import read_inputs
 from matsmith.maps.io.writing import file_names
 
 if TYPE_CHECKING:
@@ -41,7 +43,7 @@ class Batch:
         try:
             for number, order in enumerate(mine):
                 progress(Progress(f"{number} of {len(mine)}", number, len(mine)))
-                if fault := order.error or self._make(order):
+                if fault := order.error or self._make(order, say):
                     say(f"Line {order.line}: {fault}")
                     failures += 1
         finally:
@@ -50,7 +52,7 @@ class Batch:
             write_files(self.out, {INDEX: page.page(states).encode()}, overwrite=True)
         return failures
 
-    def _make(self, order: Order) -> str | None:
+    def _make(self, order: Order, say: Callable[[str], None]) -> str | None:
         """A folder appears whole or not at all. A fault of the model or the disk ends the batch."""
         assert order.recipe
         folder, staging = self.out / order.folder, self.out / f".{order.folder}"
@@ -58,7 +60,10 @@ class Batch:
         try:
             if not (missing := self._missing(order)):
                 return None
-            material = self._engine.generate(order.recipe)
+            recipe, sources = order.directions.read(
+                order.recipe, lambda text: say(f"Line {order.line}: {text}")
+            )
+            material = next(self._engine.run(recipe, sources))
         except ModelError:
             raise
         except (MatsmithError, RuntimeError, MemoryError) as error:
@@ -82,13 +87,27 @@ class Batch:
         return _lacking(folder, order.name)
 
     def _check(self, order: Order, file: Path) -> None:
-        assert order.recipe
         record = Record.from_json(file.read_bytes()) if file.is_file() else None
-        made = asdict(record.recipe) if record and record.recipe else {}
-        asked = {key: value for key, value in asdict(order.recipe).items() if value is not None}
-        same_model = record and record.model and record.model.is_served_by(Model.at(self.model))
-        if not (same_model and asked.items() <= made.items()):
+        if not (record and record.recipe and self._is_of(order, record.recipe)):
             raise InputError(f"{order.folder} holds another material. Move it, or rename the row.")
+
+    def _is_of(self, order: Order, made: Recipe) -> bool:
+        """Whether that is the order's recipe with its defaults written out, on the same pixels."""
+        assert order.recipe
+        if made.model and not made.model.is_served_by(Model.at(self.model)):
+            return False
+        recipe, sources = order.directions.read(order.recipe, lambda _: None)
+        named = replace(
+            recipe, inputs=made.inputs, parameters={**made.parameters, **recipe.parameters}
+        )
+        asked = {key: value for key, value in asdict(named).items() if value is not None}
+        if not (asked.items() <= asdict(made).items() and made.inputs.keys() == sources.keys()):
+            return False
+        try:
+            read_inputs(made, sources, sources, ())
+        except InputError:
+            return False
+        return True
 
     def _fault(self, order: Order) -> str | None:
         noted = self.out / f".{order.folder}/fault.txt"

@@ -6,16 +6,16 @@ from typing import Annotated
 
 import typer
 
-from matsmith.cli import materials, models, system
+from matsmith.cli import batching, exporting, generating, models, refining, system
 from matsmith.contract import VERSION
 from matsmith.contract.errors import one_line
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 for command in (
-    materials.generate,
-    materials.refine,
-    materials.export,
-    materials.batch,
+    generating.generate,
+    refining.refine,
+    exporting.export,
+    batching.batch,
     models.train,
     models.evaluate,
     system.models,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from matsmith.cli.options import Device, Model, Overwrite, Precision, progress_bar
+from matsmith.cli.options import Device, Model, Overwrite, Precision, progress_bar, say
 from matsmith.contract.models import DEFAULT_MODEL
 
 
@@ -38,6 +38,7 @@ def train(
         textures=Textures(textures, texture_model, texture_prompts),
         only=stage,
         device=device,
+        report=say,
     )
 
 

@@ -1,5 +1,6 @@
 """The options and the progress bar that the commands share."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,9 @@ Device = Annotated[
 Precision = Annotated[str | None, typer.Option(help="fp32, bf16 or fp16. Default: the fastest.")]
 Model = Annotated[str, typer.Option(help="Or starter, a folder or a hub id.")]
 Out = Annotated[Path, typer.Option(help="The folder for the maps.")]
+TextureSet = Annotated[
+    Path, typer.Argument(help="PBR maps, ours or from elsewhere: a folder, a zip or one map.")
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier files.")]
 Detail = Annotated[
     float | None,
@@ -28,6 +32,12 @@ Surface = Annotated[
     str | None, typer.Option(help="The fine detail to draw, such as brick. Default: chosen.")
 ]
 Grain = Annotated[float | None, typer.Option(help="How much of it, from 0 to 3. Default: 1.")]
+
+
+def say(*lines: str) -> None:
+    """Above the progress bar. Standard output is left to the result."""
+    for line in lines:
+        tqdm.write(line, file=sys.stderr)
 
 
 @contextmanager

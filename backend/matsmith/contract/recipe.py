@@ -115,6 +115,12 @@ class Recipe:
         return SAMPLERS[Quality(self.quality)]
 
     @property
+    def subject(self) -> str:
+        """The prompt of the whole tile, where the recipe's own tells only of a region."""
+        origin = self.parameters.get("origin", {"prompt": self.prompt})
+        return str(origin.get("prompt", "")) if isinstance(origin, Mapping) else ""
+
+    @property
     def may_diffuse(self) -> bool:
         """Whether enlarging by this recipe can need the model, and not only what is bundled."""
         return self.detail != 0 and self.refiner != Refiner.DETAIL

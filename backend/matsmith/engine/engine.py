@@ -1,13 +1,14 @@
 """The engine: a recipe and its inputs in, materials out."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import transformers
+from PIL import Image
 
 from matsmith.contract import limits
 from matsmith.contract.errors import ModelError
@@ -95,6 +96,7 @@ class Engine:
         surface: str | None = None,
         grain: float | None = None,
         image: ImageFile | None = None,
+        mask: ImageFile | None = None,
         sketch: ImageFile | None = None,
         progress: Listener = ignore,
     ) -> Material:
@@ -102,7 +104,7 @@ class Engine:
 
         `detail` runs from 0, a plain resize, to 1. The prompt and the seed default to those that
         made the material. Without a prompt, the maps themselves tell the networks what they see.
-        The `image` or the `sketch` that it was made from makes the result sharper.
+        The `image`, `mask` or `sketch` that it was made from makes the result sharper.
         """
         recipe = refining(
             material.recipe,
@@ -115,7 +117,7 @@ class Engine:
             surface=surface,
             grain=grain,
         )
-        sources = {Role.DRAFT: material, **_sources(None, photo=image, sketch=sketch)}
+        sources = {Role.DRAFT: material, **_sources(None, photo=image, mask=mask, sketch=sketch)}
         return next(self.run(recipe, sources, progress=progress))
 
     def run(
@@ -153,8 +155,9 @@ class Engine:
         variants = recipe.variants(count)
         if Role.DRAFT in recipe.inputs:
             inputs = read_inputs(recipe, sources, [Role.DRAFT], recipe.inputs)
+            draft = inputs.maps[Role.DRAFT]
             for variant in variants:
-                yield self._enlarge(inputs.maps[Role.DRAFT], _naming(variant, inputs), inputs)
+                yield self._enlarge(draft, _naming(variant, inputs), inputs.pictures)
             return
         operation = operation_of(recipe)
         named = [role for role in operation.takes if role in recipe.inputs]
@@ -180,15 +183,15 @@ class Engine:
     ) -> Iterator[Material]:
         assert recipe.size
         wanted = drawn = recipe.size
-        large, baked = not operation.uses_model, dict[int, Recipe]()
+        large = not operation.uses_model
         if operation.uses_model:
             drawn = self.drafter.size(recipe)
             large = max(wanted) > self.checkpoint.native_side(recipe.sampler.unet)
 
-        def bake(maps: TextureSet, size: Size, seed: int, /, **changes: Any) -> TextureSet:
+        def bake(maps: TextureSet, size: Size, seed: int) -> TextureSet:
             draft = replace(maps, recipe=_unbaked(recipe)).as_stored()
-            baked[seed] = self._settled_bake(draft, replace(recipe, size=size, seed=seed))
-            return self._bake(baked[seed], inputs, draft, **changes)
+            settled = self._settled_bake(draft, replace(recipe, size=size, seed=seed))
+            return self.baker.bake(draft, settled)
 
         denoise = partial(self.drafter.channels, recipe, seeds, label=label)
         job = Job(
@@ -213,29 +216,27 @@ class Engine:
                 result = result.with_maps({r: resize(m, *wanted) for r, m in result.maps.items()})
             if result.size == wanted:
                 kept = variant if large and operation.keeps_resolution else _unbaked(variant)
-                made = replace(baked.get(seed, kept), size=wanted)
-                yield Material.of(replace(result, recipe=made))
+                yield Material.of(replace(result, recipe=kept))
             else:
                 draft = replace(result, recipe=_unbaked(variant)).as_stored()
-                yield self._enlarge(draft, variant, inputs)
+                yield self._enlarge(draft, variant, inputs.pictures)
 
-    def _enlarge(self, draft: TextureSet, recipe: Recipe, inputs: Inputs) -> Material:
+    def _enlarge(
+        self, draft: TextureSet, recipe: Recipe, pictures: Mapping[Role, Image.Image]
+    ) -> Material:
         """By way of the operation that made the draft."""
         recipe = self._settled_bake(draft, recipe)
         assert recipe.size
-        bake = partial(self._bake, recipe, inputs)
-        job = Enlargement(
-            draft, recipe, recipe.size, inputs.pictures, self.networks, bake, self._surface
-        )
+        bake = partial(self._bake, recipe)
+        job = Enlargement(draft, recipe, recipe.size, pictures, self.networks, bake, self._surface)
         return Material.of(replace(_maker(recipe).enlarge(job), recipe=recipe))
 
-    def _bake(
-        self, recipe: Recipe, inputs: Inputs, draft: TextureSet, **changes: Any
-    ) -> TextureSet:
+    def _bake(self, recipe: Recipe, draft: TextureSet, /, **changes: Any) -> TextureSet:
         recipe = replace(recipe, **changes)
-        if "operation" in changes:  # The inputs are not that operation's own.
-            return self._enlarge(draft, recipe, replace(inputs, pictures={}))
-        return self.baker.bake(draft, recipe)
+        if "operation" not in changes:
+            return self.baker.bake(draft, recipe)
+        made = draft.recipe and replace(draft.recipe, **changes)
+        return self._enlarge(replace(draft, recipe=made), recipe, {})
 
     def _settled_bake(self, draft: TextureSet, recipe: Recipe) -> Recipe:
         recipe = self.baker.settle(draft, _for_baking(recipe))

@@ -50,8 +50,8 @@ class Job:
     networks: Networks
     denoise: Callable[[Plan], list[Map]]
     """Gives H x W x 8 channels for each seed."""
-    bake: Callable[..., TextureSet]
-    """Enlarges maps to a size with a seed. Keywords are as for an `Enlargement`'s."""
+    bake: Callable[[TextureSet, Size, int], TextureSet]
+    """Enlarges maps to a size, with a seed."""
     surface: Callable[[Map, str], Surface]
     """The kind of material that H x W x 8 channels and their prompt show."""
 

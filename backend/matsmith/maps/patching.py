@@ -21,6 +21,8 @@ SEARCH_SIDE = 1024
 MOST_OVERLAP = 0.02, 0.35  # The share of a source that may itself be marked, and at a pinch.
 FEWEST, MOST, NEARLY = 4, 16, 1.5  # Sources to choose from, and their cost against the best's.
 RAGGED = 0.35
+MOST_RELIEF = 1.5
+BLOT = 3.0  # Against the same difference around the region.
 
 
 def likely_shifts(maps: TextureSet, share: Map) -> list[tuple[int, int]]:
@@ -40,6 +42,7 @@ def likely_shifts(maps: TextureSet, share: Map) -> list[tuple[int, int]]:
         cost += (
             (ring * plane**2).sum() + _overlaps(ring, plane**2) - 2 * _overlaps(ring * plane, plane)
         )
+    cost += BLOT * ring.sum() / (share.sum() + 1e-9) * _overlaps(share, _blots(maps, ring))
     overlap = _overlaps(share, share) / (np.square(share).sum() + 1e-9)
     cost[overlap > next((most for most in MOST_OVERLAP if overlap.min() <= most), -1)] = np.inf
     shifts: list[tuple[int, int]] = []
@@ -84,13 +87,25 @@ def ragged(share: Map, under: Map, over: Map) -> Map:
     return (share + 4 * RAGGED * share * (1 - share) * (lead + 4 * share - 2)).clip(0, 1)
 
 
-def bare(maps: TextureSet, like: TextureSet) -> TextureSet:
-    """With the extras that the other has, at the values that show nothing."""
+def laid_on(under: TextureSet, patch: TextureSet) -> TextureSet:
+    """Another material, level with the one under it and on its scale of heights.
+
+    It has that one's extras too, at the values that show nothing.
+    """
+    scale = min(patch.depth / (under.depth + 1e-9), MOST_RELIEF)
+    height = np.median(under.height[::7, ::7]) + (patch.height - patch.midlevel) * scale
     extras = {
-        role: np.full((*maps.height.shape, *values.shape[2:]), role != "emission", np.float32)
-        for role, values in like.extras.items()
+        role: np.full_like(values, role != "emission") for role, values in under.extras.items()
     }
-    return replace(maps, extras=extras)
+    return replace(patch, height=height.clip(0, 1), extras=extras)
+
+
+def _blots(maps: TextureSet, ring: Map) -> Map:
+    """Where the colour is unlike that around the region, as in a stain not to be copied."""
+    colour = resize(maps.basecolor, ring.shape[1], ring.shape[0])
+    usual = (colour * ring[..., None]).sum(axis=(0, 1)) / (ring.sum() + 1e-9)
+    spread = colour.std(axis=(0, 1)).mean() + 0.01
+    return np.square(blur(colour - usual, TONE_WIDTH) / spread).mean(axis=2)
 
 
 def _bumps(height: Map) -> Map:

@@ -15,7 +15,7 @@ from matsmith.contract.models import Part
 from matsmith.engine.devices import pick_device, pick_precision
 from matsmith.engine.models.checkpoint import Checkpoint
 from matsmith.engine.models.description import DEFAULTS_FILE, KEY_FILES
-from matsmith.maps.io.library import list_sets, split
+from matsmith.maps.io.library import describe, list_sets, split
 from matsmith.training import lineage
 from matsmith.training.config import Config, read_config
 from matsmith.training.data.textures import list_textures
@@ -78,7 +78,9 @@ def train_checkpoint(
     textures: Textures | None = None,
     only: list[str] | None = None,
     device: str | None = None,
+    report: Callable[[str], object] | None = None,
 ) -> None:
+    """When a run begins, `report` is told which file of each set became which map."""
     if unknown := sorted(set(only or ()) - STAGES.keys()):
         raise InputError(f"There is no stage {unknown[0]!r}. The stages are {', '.join(STAGES)}.")
     settings, textures = read_config(config), textures or Textures()
@@ -98,7 +100,7 @@ def train_checkpoint(
     precision = pick_precision(chosen)
     run = Run(settings, sets, held_out, textures, start, out, chosen, precision, processes)
     with processes.main_process_first():
-        _claim(run)
+        _claim(run, report)
         lineage.migrate(run.work)
     _furnish(run)
     for name in names:
@@ -127,7 +129,7 @@ def _check(config: Config, names: list[str], base: str | None, textures: Texture
         raise InputError("Only the adversarial stage uses textures, and the config leaves it out.")
 
 
-def _claim(run: Run) -> None:
+def _claim(run: Run, report: Callable[[str], object] | None) -> None:
     """Refuse a folder that holds anything but an earlier run on the same sets."""
     lines = [f"train\t{entry.name}\n" for entry in run.sets]
     lines += [f"held-out\t{entry.name}\n" for entry in run.held_out]
@@ -135,6 +137,8 @@ def _claim(run: Run) -> None:
     if not listing.exists():
         if run.out.exists() and any(run.out.iterdir()):
             raise InputError(f"{run.out} is not empty, and holds no training run. Choose another.")
+        if report:
+            describe([*run.sets, *run.held_out], report)
         run.work.mkdir(parents=True)
         listing.write_text("".join(lines), "utf-8")
     elif listing.read_text("utf-8") != "".join(lines):

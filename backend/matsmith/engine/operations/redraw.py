@@ -11,7 +11,7 @@ from matsmith.contract.recipe import Recipe, Refiner, Role
 from matsmith.engine.inputs import Inputs
 from matsmith.engine.operation import Enlargement, Job, Operation, Plan
 from matsmith.maps import patching
-from matsmith.maps.carrying import changed, small_channels
+from matsmith.maps.carrying import changed, is_finer, small_channels
 from matsmith.maps.masks import blend, feathered
 from matsmith.maps.resizing import resize
 from matsmith.maps.sketching import agreement, weathered
@@ -56,17 +56,10 @@ class Redraw(Operation):
         settled = Redraw(_origin(made))
         if not (recipe.prompt.strip() or Role.PHOTO in recipe.inputs):
             recipe = replace(recipe, prompt=settled._subject)
-        if made and made.detail is not None:  # A bake, whose detail the region is to have too.
-            names = [
-                "detail",
-                "refiner",
-                "grain",
-                *["surface"] * settled._is_subject(recipe.prompt),
-            ]
-            open_ = [name for name in names if getattr(recipe, name) is None]
-            recipe = replace(recipe, **{name: getattr(made, name) for name in open_})
-        elif not recipe.size:
-            recipe = replace(recipe, refiner=recipe.refiner or Refiner.DETAIL)
+        if recipe.size is None:  # The region is to have the detail that the rest has.
+            names = ("detail", "grain") if made else ()
+            baked = {name: getattr(made, name) for name in names if getattr(recipe, name) is None}
+            recipe = replace(recipe, refiner=recipe.refiner or Refiner.DETAIL, **baked)
         return Operation.settle(settled, recipe, inputs)
 
     def run(self, job: Job) -> list[TextureSet]:
@@ -75,30 +68,19 @@ class Redraw(Operation):
         around, region = small_channels(parent, job.size), resize(share, *job.size)
         same = self._is_subject(job.prompt) and not job.photo
         fills = _clones(job, around, share) if same else self._other_material(job, around)
-        starts: list[Map] = [
-            around + (fill.channels - around) * region[..., None] for fill in fills
-        ]
-        picture = job.photo or (None if job.prompt.strip() else parent.picture())
-        plan = Plan(job.prompt, picture, starts, fills[0].noise, region, "the region")
-        if job.prompt.strip():
-            plan = replace(plan, prompt=self._subject or job.prompt, other=job.prompt, share=region)
+        starts: list[Map] = [around + (f.channels - around) * region[..., None] for f in fills]
+        answers = job.denoise(self._plan(job, starts, fills[0].noise, region))
         results = []
-        for seed, fill, start, answer in zip(
-            job.seeds, fills, starts, job.denoise(plan), strict=True
-        ):
-            if fill.maps and not (same and _passes_for(parent, start, answer, region)):
-                patch = changed(fill.maps, weathered(start, answer) - start)
+        for seed, fill, start, answer in zip(job.seeds, fills, starts, answers, strict=True):
+            # The model's pixels lack a large parent's detail, and may have lost its layout.
+            if fill.maps and not (same and not _is_large(job) and _agrees(start, answer, region)):
+                patch, edge = changed(fill.maps, weathered(start, answer) - start), share
+            elif same:
+                maps = _at_size(job, answer + patching.tone_gap(around, answer, region), seed)
+                patch, edge = maps.with_maps((fill.maps or parent).extras), share
             else:
-                answer += patching.tone_gap(around, answer, region) * same
-                patch = self._enlarged(job, answer, seed, same=same)
-                patch = (
-                    replace(patch, extras=fill.maps.extras)
-                    if fill.maps
-                    else patching.bare(patch, parent)
-                )
-            edge = (
-                share if same or fill.maps else patching.ragged(share, parent.height, patch.height)
-            )
+                patch = patching.laid_on(parent, _at_size(job, answer, seed))
+                edge = patching.ragged(share, parent.height, patch.height)
             results.append(blend(parent, patch, edge))
         return results
 
@@ -132,22 +114,20 @@ class Redraw(Operation):
                 fills.append(Fill(draft))
         return fills
 
-    def _enlarged(self, job: Job, answer: Map, seed: int, *, same: bool) -> TextureSet:
-        parent = job.maps[Role.PARENT]
-        if max(parent.size) <= max(job.size):
-            return TextureSet.from_channels(resize(answer, *parent.size))
-        width, height = map(min, job.size, parent.size)
-        draft = TextureSet.from_channels(resize(answer, width, height))
-        origin = self.origin if same and self.origin else {}
-        return job.bake(replace(draft, fitted_depth=parent.depth), parent.size, seed, **origin)
+    def _plan(self, job: Job, starts: list[Map], noise: float, region: Map) -> Plan:
+        if not job.prompt.strip():
+            picture = job.photo or job.maps[Role.PARENT].picture()
+            return Plan("", picture, starts, noise, region, "the region")
+        around = self._subject or job.prompt
+        other = None if self._is_subject(job.prompt) or not self._subject else job.prompt
+        return Plan(around, job.photo, starts, noise, region, "the region", other, region)
 
 
 def _origin(made: Recipe | None) -> Mapping[str, Any] | None:
     if made is None:
         return None
-    if "origin" in made.parameters:
-        return Redraw(**made.parameters).origin  # type: ignore[arg-type]
-    return {name: getattr(made, name) for name in ORIGIN}
+    earlier = made.parameters.get("origin", {name: getattr(made, name) for name in ORIGIN})
+    return earlier if isinstance(earlier, Mapping) else None
 
 
 def _clones(job: Job, around: Map, share: Map) -> list[Fill]:
@@ -163,9 +143,18 @@ def _clones(job: Job, around: Map, share: Map) -> list[Fill]:
     return fills
 
 
-def _passes_for(parent: TextureSet, start: Map, answer: Map, region: Map) -> bool:
-    """Whether the model has kept the layout, and its pixels can have the parent's fine detail."""
-    is_baked = parent.recipe is not None and parent.recipe.detail is not None
-    if max(parent.size) > max(region.shape) and not is_baked:
-        return False
+def _agrees(start: Map, answer: Map, region: Map) -> bool:
     return bool(np.average(agreement(start, answer), weights=region + 1e-9) > UNDERSTOOD)
+
+
+def _is_large(job: Job) -> bool:
+    return is_finer(job.maps[Role.PARENT], job.size)
+
+
+def _at_size(job: Job, channels: Map, seed: int) -> TextureSet:
+    """As large as the parent."""
+    size, channels = job.maps[Role.PARENT].size, channels.clip(0, 1)
+    if not _is_large(job):
+        return TextureSet.from_channels(resize(channels, *size))
+    width, height = map(min, job.size, size)
+    return job.bake(TextureSet.from_channels(resize(channels, width, height)), size, seed)

@@ -3,7 +3,7 @@
 from matsmith.contract.recipe import Recipe, Role
 from matsmith.engine.inputs import Inputs
 from matsmith.engine.operation import Edit, Job, Plan
-from matsmith.maps.carrying import restyled, small_channels
+from matsmith.maps.carrying import is_finer, restyled, small_channels
 from matsmith.maps.resizing import resize
 from matsmith.maps.sketching import limit_change, recoloured
 from matsmith.maps.texture_set import TextureSet
@@ -30,7 +30,7 @@ class Restyle(Edit):
         results = []
         for sketch, answer in zip(sketches, answers, strict=True):
             after = limit_change(sketch, answer, freedom)
-            if max(parent.size) > max(job.size):
+            if is_finer(parent, job.size):
                 made = restyled(parent, before, after)
             else:
                 made = TextureSet.from_channels(resize(after, *parent.size))

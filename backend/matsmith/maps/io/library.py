@@ -4,11 +4,14 @@ import hashlib
 import logging
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from matsmith.contract.errors import InputError
+from matsmith.contract.set_files import gather_set
 from matsmith.contract.set_names import choose
+from matsmith.maps.io.reading import read_set
 from matsmith.maps.io.tables import read_rows
 
 HELD_OUT_SHARE = 0.1
@@ -40,8 +43,6 @@ def list_sets(root: Path, index: Path | None = None) -> list[Entry]:
     found: dict[tuple[str, ...], list[tuple[int, Path]]] = {}
     for folder in sorted(path for path in root.rglob("*") if path.is_dir()):
         if choice := choose(str(folder), [file.name for file in folder.iterdir()]):
-            if choice.left_out:
-                log.warning("Left out of %s: %s.", folder, ", ".join(choice.left_out))
             parts = folder.relative_to(root).parts
             named = tuple(part for part in parts if not GENERIC.fullmatch(part.casefold()))
             size = (folder / choice.files["basecolor"]).stat().st_size
@@ -80,6 +81,17 @@ def split(entries: list[Entry], share: float = HELD_OUT_SHARE) -> tuple[list[Ent
         [entry for entry in entries if entry.group not in held_out],
         [entry for entry in entries if entry.group in held_out],
     )
+
+
+def describe(entries: list[Entry], report: Callable[[str], object]) -> None:
+    """A line for each set from elsewhere: which file is which map, and what is left out."""
+    for entry in entries:
+        try:
+            reading = read_set(gather_set(entry.folder))
+        except InputError as error:
+            raise InputError(f"In {entry.folder}: {error}") from error
+        if reading.maps.recipe is None:
+            report(f"{entry.name}. {'; '.join(reading.report)}")
 
 
 def _read_index(index: Path, names: list[str]) -> dict[str, dict[str, str]]:
