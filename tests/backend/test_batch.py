@@ -76,6 +76,18 @@ def test_a_column_is_read_or_named(tmp_path, caplog, heading):
     assert "not read: 'colour'" in caplog.text
 
 
+def test_a_row_is_directed_as_a_spreadsheet_writes_it(tmp_path):
+    rows = ["a;b;25%;;", "a;b;0,25;;", "a;b;;one.png;", "a;b;;two.png;", "a;b;half;;", "a;;;;6"]
+    quarter, one, two, *bad = orders(tmp_path, "\n".join(["prompt;mix;amount;mask;rows", *rows]))
+    assert quarter.recipe.parameters == {"other": "b", "amount": 0.25}
+    assert len({quarter.folder, one.folder, two.folder}) == 3
+    assert two.directions.mask == tmp_path / "two.png"
+    assert [order.error for order in bad] == [
+        "The amount must be a number, not 'half'.",
+        "rows needs pattern.",
+    ]
+
+
 def test_a_second_batch_keeps_the_first_on_the_page(tmp_path):
     assert run(tmp_path, "prompt\nsand\n") == run(tmp_path, "prompt\nslate\n") == 0
     page = (tmp_path / "out/index.html").read_text("utf-8")

@@ -11,6 +11,8 @@ from PIL import Image
 
 from matsmith import Recipe
 from matsmith.cli import main
+from matsmith.training import pipeline
+from tests.support import walls
 
 
 @pytest.fixture
@@ -68,6 +70,57 @@ def test_refine_takes_a_set_from_elsewhere(generate, tmp_path):
     normal = np.asarray(Image.open(tmp_path / "b/Rock_normal.png"))
     assert normal.shape == (256, 256, 3)
     assert normal[..., 1].mean() == pytest.approx(155, abs=1)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "refine sets/a --size 160 --detail 0",
+        "export sets/a --preset gltf",
+        "generate --like sets/a --size 64 --model starter",
+        "train sets --stage text",
+    ],
+)
+def test_a_command_says_which_file_became_which_map(generate, tmp_path, monkeypatch, command):
+    monkeypatch.setitem(pipeline.STAGES, "text", pipeline.Step(lambda _: None))
+    (tmp_path / "sets").mkdir()
+    maps = walls.wall()[0]
+    for name in "ab":
+        walls.save({"albedo": maps["basecolor"], "disp": maps["height"]}, tmp_path / "sets" / name)
+    walls.save({"specular": maps["metallic"]}, tmp_path / "sets/a")
+    status, out, err = generate("--out", "x", command=command.split())
+    assert status == 0 and "Wall_" not in out
+    for line in ("Base colour: Wall_albedo.png", "Height: Wall_disp.png", "Roughness: none"):
+        assert line in err
+    assert err.count("Left out") == err.count("Left out: Wall_specular.png") == 1
+
+
+def test_the_options_and_a_batchs_columns_make_the_same_materials(generate, tmp_path):
+    (tmp_path / "list").mkdir()
+    Image.linear_gradient("L").point(lambda n: 255 * (n % 128 > 20)).save("list/lines.png")
+    generate("sand", "--size", "64", "--out", "list/sand")
+    rows = {
+        "laid": {"prompt": "oak", "pattern": "Running", "rows": "4", "joint": "0.2"},
+        "sketched": {"prompt": "oak", "pattern": "lines.png"},
+        "mixed": {"prompt": "oak", "mix": "moss", "amount": "0.25"},
+        "redrawn": {"redraw": "sand", "mask": "lines.png"},
+    }
+    columns = sorted({column for row in rows.values() for column in row})
+    table = [[name, *(row.get(column, "") for column in columns)] for name, row in rows.items()]
+    (tmp_path / "list/a.csv").write_text("\n".join(map(",".join, [["name", *columns], *table])))
+    batch = ["batch", "list/a.csv", "--model", "starter", "--size", "64", "--out", "all"]
+    assert generate(command=batch)[0] == 0
+    for name, row in rows.items():
+        paths = {k: f"list/{v}" if v in ("sand", "lines.png") else v for k, v in row.items()}
+        options = [paths.pop("prompt", ""), *(f"--{k}={v}" for k, v in paths.items())]
+        assert generate(*options, "--size", "64", "--name", name, "--out", name)[0] == 0
+        for file in (tmp_path / name).iterdir():
+            assert file.read_bytes() == (tmp_path / f"all/{name}_0" / file.name).read_bytes()
+    assert json.loads((tmp_path / "redrawn/redrawn.json").read_text())["recipe"]["prompt"] == "sand"
+    assert generate(command=batch)[0] == 0
+    Image.linear_gradient("L").save("list/lines.png")
+    status, _, err = generate(command=batch)
+    assert status == 2 and err.count("holds another material") == 2
 
 
 def test_a_fine_tune_called_starter_is_not_taken_for_the_bundled_one(generate, miniature, tmp_path):
@@ -145,6 +198,17 @@ def test_earlier_files_stay_unless_asked(generate, tmp_path):
         (["a", "--image", "absent.png"], "absent.png"),
         (["a", "--image", __file__], "image is damaged"),
         (["a", "--out", f"{__file__}/x"], "is a file"),
+        (["a", "--pattern", "herring"], "one of running, stack"),
+        (["a", "--pattern", "absent.png"], "absent.png cannot be read"),
+        (["a", "--pattern", __file__], "sketch is damaged"),
+        (["a", "--pattern", "running", "--rows", "7"], "nearest that can is 8 rows"),
+        (["a", "--pattern", "stack", "--mix", "b"], "only one of --pattern and --mix"),
+        (["a", "--rows", "6"], "--rows needs --pattern"),
+        (["a", "--mask", "m.png"], "--mask needs --redraw or --mix"),
+        (["--redraw", "."], "--redraw needs --mask"),
+        (["--pattern", "stack"], "prompt is empty"),
+        (["a", "--mix", ""], "two prompts"),
+        (["a", "--mix", "b", "--amount", "2"], "amount must be"),
     ],
 )
 def test_a_mistake_is_one_line_and_status_2(generate, tmp_path, arguments, cause):

@@ -24,3 +24,13 @@ def noise_for_redrawing(monkeypatch):
         return denoise(noise_like if start else predict, *rest, start=start, **more)
 
     monkeypatch.setattr(drafting, "denoise", replaced)
+
+
+def untouched_sketch(monkeypatch):
+    """A pass that starts from pixels gives them back."""
+    channels = drafting.Drafter.channels
+
+    def replaced(drafter, recipe, seeds, plan, **more):
+        return plan.start or channels(drafter, recipe, seeds, plan, **more)
+
+    monkeypatch.setattr(drafting.Drafter, "channels", replaced)

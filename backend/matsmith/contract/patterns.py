@@ -99,7 +99,10 @@ class Layout:
         return unit_length / self.unit_length(aspect)
 
     def _cells(self, seed: int, aspect: float) -> "Cells":
-        return PATTERNS[self.pattern].cells(Grid(self.rows, self.columns, aspect, seed))
+        kind, grid = PATTERNS[self.pattern], Grid(self.rows, self.columns, aspect, seed)
+        across, down = kind.shift(grid)
+        for cell, grain in kind.cells(grid):
+            yield tuple((x + across, y + down) for x, y in cell), grain
 
 
 def nearest_counts(pattern: str, rows: int, columns: int) -> tuple[int, int]:
@@ -215,6 +218,14 @@ def _planks(grid: Grid) -> Cells:
             yield _box(left, row * height, right - left, height)[0], 0.0
 
 
+def _half_slat(grid: Grid) -> Point:
+    return 0.5 / grid.rows, grid.step[1] / 2
+
+
+def _sideways(grid: Grid) -> Point:
+    return grid.step[0] / 4, 0
+
+
 @dataclass(frozen=True)
 class Kind:
     """A pattern, with defaults that give its usual units their true shape in a square tile."""
@@ -226,6 +237,8 @@ class Kind:
     joint: float
     rule: str = ""
     tiles: Callable[[int, int], bool] = lambda rows, columns: True
+    shift: Callable[[Grid], Point] = lambda grid: (grid.step[0] / 4, grid.step[1] / 2)
+    """Keeps joints off the tile's edges, where any filter that does not wrap would show them."""
 
 
 _EVEN_ROWS = "an even number of rows", lambda rows, _: rows % 2 == 0
@@ -240,8 +253,8 @@ PATTERNS = {
     "stack": Kind("Stack bond", _stack, 6, 3, 0.08),
     "herringbone": Kind("Herringbone", _herringbone, 8, 4, 0.08, *_EVEN_COLUMNS),
     "chevron": Kind("Chevron", _chevron, 8, 4, 0.08, *_EVEN_COLUMNS),
-    "basket": Kind("Basket weave", _basket, 8, 4, 0.08, *_WHOLE_BLOCKS),
-    "hexagon": Kind("Hexagon", _hexagon, 8, 7, 0.08, *_EVEN_ROWS),
+    "basket": Kind("Basket weave", _basket, 8, 4, 0.08, *_WHOLE_BLOCKS, _half_slat),
+    "hexagon": Kind("Hexagon", _hexagon, 8, 7, 0.08, *_EVEN_ROWS, _sideways),
     "planks": Kind("Planks", _planks, 8, 2, 0.06),
 }
 _COUNTS = range(limits.MAX_UNITS, 0, -1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from matsmith.contract.recipe import Size
 from matsmith.maps import surface
-from matsmith.maps.channels import COLOUR, METALLIC, ROUGHNESS
+from matsmith.maps.channels import COLOUR, HEIGHT, METALLIC, ROUGHNESS
 from matsmith.maps.colour import LUMINANCE
 from matsmith.maps.resizing import resample, resize
 from matsmith.maps.sketching import blur
@@ -14,7 +14,7 @@ from matsmith.maps.surface import Map
 from matsmith.maps.texture_set import TextureSet
 
 FINE_PIXELS = 2  # The blur that leaves the finest of what the small maps show.
-MOST_GAIN = 2.0
+MOST_GAIN, LEAST_ROUGHNESS_GAIN = 2.0, 0.6
 FINER = 1.25
 
 
@@ -43,17 +43,18 @@ def restyled(maps: TextureSet, before: Map, after: Map) -> TextureSet:
     They keep their fine relief. Their fine colour and finish follow the old ones as the small
     maps' do, so that an edge stays sharp and nothing of the old hue is left.
     """
-    # Of the new colours and finish, the statistics have to be taken again.
-    result = replace(changed(maps, after - before), fitted_statistics=None, photo=None)
+    change = after - before
+    # A decoder's noise in the height, enlarged, would be lumps in a displaced surface.
+    change[..., HEIGHT] = blur(change[..., HEIGHT, None], FINE_PIXELS / after.shape[1])[..., 0]
+    result = replace(changed(maps, change), fitted_statistics=None, photo=None)
     shades = maps.basecolor @ LUMINANCE, before[..., COLOUR] @ LUMINANCE
     sources: dict[int, tuple[Map, Map]] = dict.fromkeys(range(COLOUR.stop), shades)
     sources |= {n: (maps.planes()[n], before[..., n]) for n in (ROUGHNESS, METALLIC)}
     for number, (large, small) in sources.items():
         pair = np.dstack([small, after[..., number]])
         old, new = np.moveaxis(pair - blur(pair, FINE_PIXELS / pair.shape[1]), 2, 0)
-        gain = float(
-            np.clip((old * new).mean() / ((old * old).mean() + 1e-7), -MOST_GAIN, MOST_GAIN)
-        )
+        least = LEAST_ROUGHNESS_GAIN if number == ROUGHNESS else -MOST_GAIN
+        gain = float(np.clip((old * new).mean() / ((old * old).mean() + 1e-7), least, MOST_GAIN))
         smooth = resample(after[..., number] - gain * small, *maps.size)
         np.clip(smooth + gain * large, 0, 1, out=result.planes()[number])
     return result

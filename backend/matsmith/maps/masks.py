@@ -19,7 +19,7 @@ from matsmith.maps.surface import Map, complete_normal_map
 from matsmith.maps.texture_set import TextureSet
 
 FEATHER = 0.02  # In tile widths.
-FEATHER_SIDE = 1024
+FEATHER_SIDES = 512, 1024  # The least and the most at which a feather is worked out.
 
 
 def decode_mask(data: bytes) -> Image.Image:
@@ -39,8 +39,8 @@ def stretched(picture: Image.Image, size: Size) -> Map:
 
 def feathered(mask: Image.Image, size: Size) -> Map:
     """H x W: the mask in full, fading to nothing over `FEATHER` around it."""
-    shrink = min(FEATHER_SIDE / max(size), 1)
-    width, height = (max(round(side * shrink), 1) for side in size)
+    scale = float(np.clip(max(size), *FEATHER_SIDES)) / max(size)
+    width, height = (max(round(side * scale), 1) for side in size)
     half = max(int(FEATHER * width / 2), 1)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * half + 1,) * 2).astype(np.float32)
     # A stroke that is thinner than a pixel here still counts in full.

@@ -16,7 +16,8 @@ from matsmith.maps.surface import Map
 from matsmith.maps.texture_set import TextureSet
 
 # Widths are in tile widths.
-RING_WIDTH, TONE_WIDTH, APART = 0.03, 0.03, 0.04
+RING_WIDTH, TONE_WIDTH, FINE_WIDTH, APART = 0.03, 0.03, 0.01, 0.04
+CONTRAST = 0.7, 1.2  # The least and the most gain.
 SEARCH_SIDE = 1024
 MOST_OVERLAP = 0.02, 0.35  # The share of a source that may itself be marked, and at a pinch.
 FEWEST, MOST, NEARLY = 4, 16, 1.5  # Sources to choose from, and their cost against the best's.
@@ -79,6 +80,15 @@ def tone_gap(around: Map, patch: Map, share: Map) -> Map:
     gap = local_mean(around - patch, (1 - share)[..., None], TONE_WIDTH)
     gap[..., NORMAL_XY] = 0
     return gap
+
+
+def in_keeping(around: Map, patch: Map, share: Map) -> Map:
+    """The patch's channels, with the level and the fine contrast that they meet at its edge."""
+    near = blur(share[..., None], RING_WIDTH).clip(0, 1)
+    old, new = (each - blur(each, FINE_WIDTH) for each in (around, patch))
+    wanted, found = ((np.abs(n) * near * (1 - near)).sum(axis=(0, 1)) + 1e-6 for n in (old, new))
+    patch = patch + new * (np.clip(wanted / found, *CONTRAST) - 1)
+    return patch + tone_gap(around, patch, share)
 
 
 def ragged(share: Map, under: Map, over: Map) -> Map:

@@ -76,7 +76,7 @@ class Redraw(Operation):
             if fill.maps and not (same and not _is_large(job) and _agrees(start, answer, region)):
                 patch, edge = changed(fill.maps, weathered(start, answer) - start), share
             elif same:
-                maps = _at_size(job, answer + patching.tone_gap(around, answer, region), seed)
+                maps = _at_size(job, patching.in_keeping(around, answer, region), seed)
                 patch, edge = maps.with_maps((fill.maps or parent).extras), share
             else:
                 patch = patching.laid_on(parent, _at_size(job, answer, seed))
