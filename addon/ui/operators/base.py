@@ -32,7 +32,7 @@ def busy(context: bpy.types.Context) -> str | None:
 class Button:
     """A disabled one says why, and a known failure is one line."""
 
-    changes_material = True
+    refits_material = changes_material = True
 
     @classmethod
     def obstacle(cls, context: bpy.types.Context) -> str | None:
@@ -47,7 +47,7 @@ class Button:
     def execute(self: Any, context: bpy.types.Context) -> set[str]:
         try:
             material = getattr(context, "object", None) and context.object.active_material
-            if material and not material.library:
+            if self.refits_material and material and not material.library:
                 watching.look_over(material)
                 if self.changes_material:
                     upgrading.upgrade(material)

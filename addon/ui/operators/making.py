@@ -140,7 +140,7 @@ class Cancel(Button, bpy.types.Operator):
 
     bl_idname = "matsmith.cancel"
     bl_label = "Cancel"
-    changes_material = False
+    refits_material = False
 
     job: IntProperty(description="Its number, or -1 for all. Default: the slot's", options=ONCE)
 

@@ -26,6 +26,7 @@ class ExportScene(Queued, bpy.types.Operator):
 
     bl_idname = "matsmith.export_scene"
     bl_label = "Export Scene"
+    refits_material = False
 
     filepath: StringProperty(
         description="Its ending is the format",
@@ -62,10 +63,6 @@ class ExportScene(Queued, bpy.types.Operator):
         self.overwrite, self.last_format = True, self.file_format  # The file browser warns of it.
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
-
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        with context.temp_override(object=None):  # Or its material would be brought up to date.
-            return super().execute(context)
 
     def check(self, _: bpy.types.Context) -> bool:
         """A new format changes the file's ending, and a typed ending changes the format."""
