@@ -57,13 +57,19 @@ class Batch:
         assert order.recipe
         folder, staging = self.out / order.folder, self.out / f".{order.folder}"
         shutil.rmtree(staging, ignore_errors=True)
+
+        def tell(text: str) -> None:
+            say(f"Line {order.line}: {text}")
+
+        def pass_notice(progress: Progress) -> None:
+            if progress.notice:
+                tell(progress.notice)
+
         try:
             if not (missing := self._missing(order)):
                 return None
-            recipe, sources = order.directions.read(
-                order.recipe, lambda text: say(f"Line {order.line}: {text}")
-            )
-            material = next(self._engine.run(recipe, sources))
+            recipe, sources = order.directions.read(order.recipe, tell)
+            material = next(self._engine.run(recipe, sources, progress=pass_notice))
         except ModelError:
             raise
         except (MatsmithError, RuntimeError, MemoryError) as error:

@@ -46,6 +46,8 @@ def progress_bar() -> Iterator[Listener]:
     with tqdm(total=1, leave=False, disable=None, bar_format=layout, miniters=0) as bar:
 
         def show(progress: Progress) -> None:
+            if progress.notice:
+                tqdm.write(f"matsmith: {progress.notice}", file=sys.stderr)
             bar.set_description_str(progress.text, refresh=False)
             bar.update(progress.fraction - bar.n)
 

@@ -15,6 +15,8 @@ class Progress:
     seconds_left: float | None = None
     preview: str = ""
     """A rough picture of what is being made: rows of 8-bit RGB from the top, in base64."""
+    notice: str = ""
+    """What the user should know of the result, and the way on. A job sends each one once."""
 
     @property
     def text(self) -> str:

@@ -80,7 +80,8 @@ class Server:
             nonlocal last
             if job in self._cancelled:
                 raise CancelledError
-            if (shown := (progress.stage, round(progress.fraction, 3))) != last or progress.preview:
+            shown = progress.stage, round(progress.fraction, 3)
+            if shown != last or progress.preview or progress.notice:
                 last = shown
                 self._send(Message("progress", job, asdict(progress)))
 

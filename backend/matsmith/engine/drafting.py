@@ -17,13 +17,14 @@ from matsmith.engine.models.networks import Networks
 from matsmith.engine.operation import Plan
 from matsmith.engine.previews import Previews
 from matsmith.engine.probe_cache import remembered
-from matsmith.engine.reporting import report
+from matsmith.engine.reporting import notify, report
 from matsmith.engine.sampling import Start, denoise
 from matsmith.maps.channels import CHANNELS
 from matsmith.maps.resizing import resize
 from matsmith.maps.surface import Map
 
 PROBE = Recipe("red brick wall", steps=4)
+FULL_IS_ROUGHER = "With this model, Full quality is slower and rougher than Draft. Use Draft."
 
 
 def _to_array(decoded: Tensor) -> Map:
@@ -77,6 +78,8 @@ class Drafter:
         condition, local = self._conditions(plan, columns, rows)
         denoiser = networks.denoiser(sampler.unet, condition)
         if sampler.guided:
+            if self.checkpoint.defaults.polished and not recipe.negative.strip():
+                notify(FULL_IS_ROUGHER)
             negative = networks.conditioner.negative(recipe.negative)
             predict = denoiser.guided(condition, negative, recipe.guidance, len(seeds), local)
         else:

@@ -125,9 +125,9 @@ class Engine:
     ) -> Iterator[Material]:
         """Any recipe, with its inputs by role. A material's own recipe gives it again."""
         # Each step has the listener to itself, as the caller's code runs between two of them.
-        steps = self._run(recipe, sources, count)
+        steps, notices = self._run(recipe, sources, count), set[str]()
         while True:
-            with reporting(progress):
+            with reporting(progress, notices):
                 material = next(steps, None)
             if material is None:
                 return

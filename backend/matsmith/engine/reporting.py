@@ -12,14 +12,16 @@ from matsmith.contract.progress import Listener, Progress
 class _Call:
     listener: Listener
     latest: Progress
+    notices: set[str]
 
 
 _call: ContextVar[_Call | None] = ContextVar("call", default=None)
 
 
 @contextmanager
-def reporting(listener: Listener) -> Iterator[None]:
-    token = _call.set(_Call(listener, Progress("Starting")))
+def reporting(listener: Listener, notices: set[str] | None = None) -> Iterator[None]:
+    """The blocks of one call share its `notices`, which are those already given."""
+    token = _call.set(_Call(listener, Progress("Starting"), set() if notices is None else notices))
     try:
         yield
     finally:
@@ -30,6 +32,13 @@ def report(progress: Progress) -> None:
     if call := _call.get():
         call.latest = replace(progress, preview="")
         call.listener(progress)
+
+
+def notify(notice: str) -> None:
+    """Tell the listener something about the result, once in a call."""
+    if (call := _call.get()) and notice not in call.notices:
+        call.notices.add(notice)
+        call.listener(replace(call.latest, notice=notice))
 
 
 def check_cancelled() -> None:
