@@ -93,13 +93,12 @@ def long_bake_seconds(options: BakeOptions) -> float | None:
 
 
 def _pictures(layer: Layer) -> Inputs:
-    """A matched photo and a sketch hold finer edges than the draft that was made from them."""
+    """A matched photo and a sketch are finer than the draft, and a mask parts two surfaces."""
     variant = sets.active(layer)
     recipe = sets.record_of(variant.draft).recipe
-    found = {
-        Role.PHOTO: variants.is_matched(variant) and variant.photo,
-        Role.SKETCH: recipe and Role.SKETCH in recipe.inputs and variant.guide,
-    }
+    guides = {Role.SKETCH, Role.MASK} & {*(recipe.inputs if recipe else ())}
+    found = dict.fromkeys(guides, variant.guide)
+    found[Role.PHOTO] = variants.is_matched(variant) and variant.photo
     return {role: images.file_of(i) for role, i in found.items() if i and not images.is_edited(i)}
 
 

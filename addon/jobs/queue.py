@@ -56,6 +56,8 @@ class Job:
     state: JobState = JobState.QUEUED
     error: str = ""
     remark: str = ""
+    warnings: list[str] = field(default_factory=list)
+    """What the model has said of the request, such as a word that it does not know."""
 
     @property
     def kind(self) -> str:
@@ -188,6 +190,9 @@ class Queue:
             case "progress":
                 job.progress = Progress(**message.body)
                 job.preview = job.progress.preview or job.preview
+                if (text := job.progress.notice) and text not in job.warnings:
+                    job.warnings.append(text)
+                    self.notices.append(Notice(job.target, " ".join(job.warnings), is_error=False))
             case "result":
                 job.preview = ""
                 job.results.append(message)

@@ -5,6 +5,7 @@ import secrets
 import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import bpy
 
@@ -95,6 +96,11 @@ def restore_colour_space(image: bpy.types.Image) -> None:
         set_colour_space(image)
 
 
+def by_uid(uid: int | None) -> Any:
+    """An image, or `None`. Its `session_uid` outlives undo, which a reference does not."""
+    return next((image for image in bpy.data.images if image.session_uid == uid), None)
+
+
 def file_of(image: bpy.types.Image) -> bytes:
     """Its file, packed or not. Paint that has not been saved is not in it."""
     return image.packed_file.data if image.packed_file else read_photo(_path(image))
@@ -143,6 +149,13 @@ def free(images: Iterable[bpy.types.Image]) -> None:
         bpy.data.batch_remove(
             [image for image, by in users.items() if all(user.id_type in kept for user in by)]
         )
+
+
+def replace(owner: Any, name: str, image: bpy.types.Image | None) -> None:
+    """Set a pointer. What it held is freed, unless the artist has changed that."""
+    old = getattr(owner, name)
+    setattr(owner, name, image)
+    free([old] if old and not is_edited(old) else [])
 
 
 def _path(image: bpy.types.Image) -> Path:

@@ -36,7 +36,7 @@ def _features(image: bpy.types.Image | None, role: str) -> np.ndarray:
 
 @lru_cache(maxsize=48)
 def _cached(uid: int, role: str, _: object) -> np.ndarray:
-    return _sampled(next(image for image in bpy.data.images if image.session_uid == uid), role)
+    return _sampled(images.by_uid(uid), role)
 
 
 def _sampled(image: bpy.types.Image, role: str) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import bpy
 import numpy as np
@@ -13,6 +14,9 @@ from . import images, pixels
 ROLE = "photo"
 BLENDERS_OWN_FORMATS = (".exr", ".hdr", ".dpx", ".cin", ".psd", ".dds")
 STORED_SIDE = 2048
+# A stored photo's custom properties: the corners that Match takes by itself, and whether they are
+# those of a pattern that was shot at an angle.
+PROPOSED, STRAIGHTENED = "matsmith_corners", "matsmith_straightened"
 # EXIF's orientation entry, in either byte order: its tag, type, count and value.
 ORIENTATION = re.compile(
     rb"\x01\x12\0\x03\0\0\0\x01\0([\1-\10])|\x12\x01\x03\0\x01\0\0\0([\1-\10])\0"
@@ -51,6 +55,23 @@ def pack(data: bytes) -> bpy.types.Image:
 
 def is_stored(image: bpy.types.Image) -> bool:
     return bool(image.get(images.ROLE) == ROLE)
+
+
+def own_corners(settings: Any) -> str:
+    """Those that the artist has set on the panel's photo. They do not pass to the next photo."""
+    is_theirs = settings.photo and settings.photo.get(images.CHECKSUM) == settings.cornered_photo
+    return str(settings.corners) if is_theirs else ""
+
+
+def corners(settings: Any) -> str:
+    """Those that Match will use, where they are known."""
+    return own_corners(settings) or str(settings.photo.get(PROPOSED, "") if settings.photo else "")
+
+
+def corner_settings(photo: bpy.types.Image, text: str) -> dict[str, str]:
+    """Those that give a stored photo these corners."""
+    is_own = text != photo.get(PROPOSED)
+    return {"corners": text if is_own else "", "cornered_photo": photo[images.CHECKSUM]}
 
 
 def pixels_only(image: bpy.types.Image) -> bpy.types.Image | None:

@@ -46,7 +46,7 @@ def _pattern(height: bytes, luminance: bytes) -> patterns.Pattern:
 
 @lru_cache(maxsize=48)
 def _cached(uid: int, role: str, _: object) -> np.ndarray:
-    return _shrunk(next(image for image in bpy.data.images if image.session_uid == uid), role)
+    return _shrunk(images.by_uid(uid), role)
 
 
 def shrunk(image: bpy.types.Image, role: str, shape: tuple[int, int]) -> np.ndarray:

@@ -28,7 +28,7 @@ def active(layer: Layer | None) -> Any:
 
 
 def chosen(variant: Any) -> Any:
-    """The draft or the bake, whichever Use puts on the material."""
+    """The draft or the bake, whichever picking it puts on the material."""
     return variant.bake if variant.shows_bake and is_whole(variant.bake) else variant.draft
 
 

@@ -67,7 +67,7 @@ class Shown:
         if missing := [role for role in MAPS if role not in self.images]:
             raise InputError(
                 f"The material has no image for its {wiring.LABELS[missing[0]]} map. "
-                "Choose one in the texture node, or press Use on a variant."
+                "Choose one in the texture node, or click a variant."
             )
         edited = self.edited
         files = {

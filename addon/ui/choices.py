@@ -10,7 +10,7 @@ from matsmith.contract.errors import InputError
 from matsmith.contract.models import DEFAULT_MODEL, STARTER_MODEL, Model, Origin
 
 from .. import paths
-from ..material import sets
+from ..material import images, sets
 from ..material.tree import Layer, active_layer
 
 CUSTOM_MODEL, AUTOMATIC = "custom", "auto"
@@ -40,8 +40,7 @@ def keep(settings: Any, names: Iterable[str]) -> Callable[[Any], None]:
     uids = {n: v.session_uid for n, v in values.items() if isinstance(v, bpy.types.Image)}
 
     def restore(layer: Any) -> None:
-        found = {image.session_uid: image for image in bpy.data.images}
-        assign(layer, values | {name: found.get(uid) for name, uid in uids.items()})
+        assign(layer, values | {name: images.by_uid(uid) for name, uid in uids.items()})
 
     return restore
 

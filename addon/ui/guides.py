@@ -8,6 +8,7 @@ from typing import Any
 import bpy
 
 from matsmith.contract import limits
+from matsmith.contract.corners import format_corners, parse_corners
 from matsmith.contract.errors import InputError
 from matsmith.contract.limits import check_number
 from matsmith.contract.patterns import PATTERNS, Layout
@@ -20,6 +21,7 @@ from .settings.guides import SKETCH
 COUNTS = ("rows", "columns", "joint")
 PATTERN_SETTINGS = ("pattern", *COUNTS, "sketch", "use_pattern")
 MIX_SETTINGS = ("mix_prompt", "mix_amount", "mix_mask", "use_mix")
+CORNER_SETTINGS = ("corners", "cornered_photo")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ def for_generate(settings: Any, given: dict[str, Any]) -> Guide:
     for name, wanted, owner in (
         *((name, pattern, "pattern") for name in (*COUNTS, "unit_length")),
         *((name, is_mixed, "mix") for name in ("amount", "mask")),
+        ("corners", is_matched, "matched photo"),
     ):
         if name in given and not wanted:
             raise InputError(f"{name} needs a {owner}.")
@@ -63,7 +66,7 @@ def for_generate(settings: Any, given: dict[str, Any]) -> Guide:
     if is_mixed:
         return _mix(settings, given, photo)
     if is_matched:
-        return Guide("match", strength(settings.photo_strength, given), photo, needs_model=False)
+        return _match(settings, given, photo)
     return Guide(pictures=photo)
 
 
@@ -110,6 +113,13 @@ def _pattern(settings: Any, given: dict[str, Any], name: str, photo: dict[Role, 
     return Guide("pattern", {}, photo | {Role.SKETCH: masks.read(source)}, settings=names)
 
 
+def _match(settings: Any, given: dict[str, Any], photo: dict[Role, bytes]) -> Guide:
+    own = strength(settings.photo_strength, given)
+    if corners := given.get("corners", "" if "image" in given else photos.own_corners(settings)):
+        own["corners"] = format_corners(parse_corners(corners))
+    return Guide("match", own, photo, settings=CORNER_SETTINGS, needs_model=False)
+
+
 def _mix(settings: Any, given: dict[str, Any], photo: dict[Role, bytes]) -> Guide:
     if not (other := given.get("mix", settings.mix_prompt)).strip():
         raise InputError("Give the second prompt, under Mix.")
@@ -144,5 +154,7 @@ def recalled(recipe: Recipe, variant: Any) -> dict[str, Any]:
             amount = {"mix_amount": own["amount"]} if own.get("amount") is not None else {}
             return values | {"mix_prompt": own["other"], "mix_mask": picture} | amount
         case "match":
+            if variant.photo:
+                values |= photos.corner_settings(variant.photo, str(own.get("corners") or ""))
             return values | {"photo_mode": "match", "photo_strength": own.get("strength", 0)}
     return values | {name: own[name] for name in ("strength",) if name in own}

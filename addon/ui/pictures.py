@@ -1,16 +1,20 @@
 """What the panel draws by itself, at once and with no worker. Rows run from the bottom up."""
 
+from functools import lru_cache
 from typing import Any
 
+import bpy
 import numpy as np
 
 from matsmith.contract.patterns import Layout
 
-from ..material import pixels, samples, sets
+from ..material import images, pixels, samples, sets
+from . import framing
 
 SIDE = 256
 LIGHT, SKY = np.array([-0.55, 0.55, 0.63]), 0.45  # From the upper left, as on the ball.
-MARKED = np.array([1.0, 0.25, 0.6, 0.55], np.float32)  # Of what a mask covers, with its opacity.
+MARK, MARK_OPACITY = np.array([0.1, 0.8, 1.0], np.float32), 0.55  # Over what a mask covers.
+OUTSIDE = 0.4  # The brightness of what a photo's corners leave out.
 JOINT_GREY, FACE_GREYS = 0.12, (0.62, 0.85)
 
 
@@ -49,8 +53,8 @@ def ball(stored: Any) -> np.ndarray | None:
     return pixels.premultiplied(image).reshape(image.size[1], image.size[0], 4)
 
 
-def marked(picture: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    return picture + (MARKED[:3] - picture) * mask[..., None] * MARKED[3]
+def marked(picture: np.ndarray, mask: np.ndarray, colour: np.ndarray = MARK) -> np.ndarray:
+    return picture + (colour - picture) * mask[..., None] * MARK_OPACITY
 
 
 def pattern(layout: Layout, seed: int, side: int = 2 * SIDE) -> np.ndarray:
@@ -61,8 +65,29 @@ def pattern(layout: Layout, seed: int, side: int = 2 * SIDE) -> np.ndarray:
         corners = np.array(unit.face) * side - 0.5
         low, high = np.ceil(corners.min(axis=0)), np.floor(corners.max(axis=0))
         y, x = np.mgrid[int(low[1]) : int(high[1]) + 1, int(low[0]) : int(high[0]) + 1]
-        inside = np.ones(x.shape, bool)
-        for (ax, ay), (bx, by) in zip(corners, np.roll(corners, -1, axis=0), strict=True):
-            inside &= (bx - ax) * (y - ay) >= (by - ay) * (x - ax)
+        inside = framing.depth_inside(corners, x, y) >= 0
         picture[y[inside] % side, x[inside] % side] = grey
     return picture[::-1]
+
+
+def framed(uid: int, corners: np.ndarray) -> np.ndarray | None:
+    """A stored photo, dimmed outside an outline through the corners."""
+    if (photo := images.by_uid(uid)) is None:
+        return None
+    small, scale = _small(uid, images.stamp(photo))
+    y, x = np.mgrid[: small.shape[0], : small.shape[1]] + 0.5
+    depth = framing.depth_inside(corners * scale, x, y)[::-1, :, None]
+    line = (1.5 - np.abs(depth)).clip(0, 1)
+    return np.where(depth > 0, small, small * OUTSIDE) * (1 - line) + line
+
+
+@lru_cache(maxsize=4)
+def _small(uid: int, _: object) -> tuple[np.ndarray, float]:
+    """Blender shrinks a copy, as a phone's photo would take hundreds of megabytes as floats."""
+    copy = images.by_uid(uid).copy()
+    try:
+        scale = SIDE / max(copy.size)
+        copy.scale(*(max(round(side * scale), 1) for side in copy.size))
+        return pixels.as_photo(copy)[..., :3], scale
+    finally:
+        bpy.data.images.remove(copy)

@@ -17,7 +17,7 @@ from matsmith.contract.request import MapFiles, Request
 from ..jobs import drafts
 from ..jobs.baking import BakeOptions
 from ..jobs.queue import Job, queue
-from ..material import masks, photos, sets, variants, watching
+from ..material import images, masks, photos, sets, variants, watching
 from ..material.sources import Source
 from ..material.target import Target, is_linked
 from ..material.tree import Layer, layers_of
@@ -122,7 +122,7 @@ def draft(
         if is_new:
             restore_guide(mine)
         if is_new and panel_photo:
-            mine.photo = next((i for i in bpy.data.images if i.session_uid == panel_photo), None)
+            mine.photo = images.by_uid(panel_photo)
         if is_file:  # Its path and its metadata would travel with the material.
             for each in (mine, bpy.context.scene.matsmith):
                 if each.photo and each.photo.session_uid == panel_photo:

@@ -52,6 +52,8 @@ def job_button(
     if job := queue.job_for(target, kind):
         progress_bar(row, job)
         return None
+    # Blender puts a bar that is under the pointer in the place of the next label, unless of this.
+    row.separator(factor=0)
     row.operator(f"matsmith.{kind}", icon=icon, **label)
     return row
 

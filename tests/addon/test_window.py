@@ -1,24 +1,20 @@
 """A whole Blender (MATSMITH_BLENDER), in a real window and from a shell."""
 
-import json
 import os
 import shlex
 import shutil
 import subprocess
-import time
+from pathlib import Path
 
 import bpy
+import numpy as np
 import pytest
-from PIL import ImageGrab
+from PIL import Image
 
 from tests.addon.test_examples import COMMANDS
 from tests.support import shared
+from tests.support.desktop import HEIGHT, WIDTH, Desktop
 from tests.support.scenes import node
-
-WIDTH, HEIGHT = 1600, 1000
-# Pixels right of and below the sidebar's top left corner.
-PROMPT_FIELD, GENERATE_BUTTON = (100, 48), (100, 78)
-SECOND_VARIANT, BAKE_PANEL, BAKE_BUTTON = (134, 182), (100, 412), (100, 526)
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +49,23 @@ def display():
         server.terminate()
 
 
+@pytest.fixture
+def desktop(blender, display, tmp_path):
+    """Nothing that it draws or runs may raise."""
+    (command, variables), log = blender, tmp_path / "log"
+    geometry = ["--window-geometry", "0", "0", str(WIDTH), str(HEIGHT)]
+    script = ["--python", Path("tests/support/window.py").resolve(), "--", tmp_path]
+    variables = variables | {"DISPLAY": display}
+    with (
+        log.open("w") as errors,
+        subprocess.Popen([*command, *geometry, *script], env=variables, stderr=errors) as window,
+    ):
+        yield (desktop := Desktop(display, tmp_path))
+        desktop.screenshot("last")
+        window.kill()
+    assert "Traceback" not in log.read_text()
+
+
 @pytest.mark.parametrize("line", COMMANDS)
 def test_a_shell_command_from_the_docs_saves_a_material(blender, addon, tmp_path, line):
     (command, variables), arguments = blender, shlex.split(line)
@@ -70,66 +83,56 @@ def test_a_shell_command_from_the_docs_saves_a_material(blender, addon, tmp_path
     assert all((tmp_path / name).exists() for name in arguments if name.endswith(".png"))
 
 
-def test_typing_a_prompt_and_clicking_generate_and_bake(blender, display, tmp_path):
-    command, variables = blender
-    variables, report = variables | {"DISPLAY": display}, tmp_path / "state.json"
+def test_a_day_by_mouse_and_keyboard(desktop, tmp_path):
+    ask, find, click = desktop.ask, desktop.find, desktop.click
 
-    def xdotool(*arguments):
-        subprocess.run(["xdotool", *map(str, arguments)], env=variables, check=True)
-        time.sleep(0.4)
+    def finish(button, variants):
+        click(button)
+        desktop.wait(f"len(settings().variants) == {variants} and not addon.jobs.queue.queue.jobs")
 
-    def wait(condition):
-        deadline = time.monotonic() + 60
-        while not (report.exists() and condition(state := json.loads(report.read_text()))):
-            assert window.poll() is None and time.monotonic() < deadline
-            time.sleep(0.05)
-        return state
+    ask("choose(model='starter', count=2, bake_size='1024')")
+    ask("show('VIEW_3D', ['Start From', 'Pattern'])")
+    desktop.enter(find("prompt"), "red brick wall")
+    finish(generate := find("generate"), variants=2)
+    click(find("pick", across=0.7, below=generate))
+    assert ask("shown()") == "red_brick_wall_1_basecolor"
+    desktop.key("alt+Left")
+    assert ask("shown()") == "red_brick_wall_0_basecolor"
 
-    def click(offset):
-        x, y = left + offset[0], HEIGHT - top + offset[1]
-        for step in (6, 3, 0):  # Blender needs to see the pointer arrive.
-            xdotool("mousemove", x + step, y)
-        xdotool("click", 1)
+    ask("choose(count=1)")
+    click(find(".pattern", across=0.6, below=generate))
+    desktop.key("h")  # Herringbone.
+    finish(generate, variants=3)
+    assert ask("recipe()")["parameters"]["pattern"] == "herringbone"
 
-    def screenshot(name):
-        ImageGrab.grab(xdisplay=display).save(tmp_path / f"{name}.png")
+    ask("show('ShaderNodeTree', ['Rework', 'Redraw a Region', 'Bake'])")
+    desktop.enter(prompt := find("redraw_prompt"), "green moss")
+    click(find("on='object'", below=(0, prompt[1] + 60)))  # The editor is lent to a viewport.
+    desktop.wait("editor.type == 'VIEW_3D'")
+    desktop.drag(*(ask(f"in_viewport(({x}, -1, 0))") for x in (-0.2, 0.2)))
+    desktop.key("Return")
+    before = np.array(ask("colours()"))
+    finish(redraw := find("matsmith.redraw", below=prompt), variants=4)
+    after, marked = np.array(ask("colours()")), np.array(ask("colours(settings().redraw_mask)"))
+    changed, marked = (after != before).any(axis=2), marked[..., 0] > 0.5
+    assert changed[marked].mean() > 0.9 and 0.01 < changed.mean() < 0.5
+    red, green, _ = after[marked].mean(axis=0)
+    assert green > red
 
-    geometry = ["--window-geometry", "0", "0", str(WIDTH), str(HEIGHT)]
-    script = ["--python", os.path.abspath("tests/support/window.py"), "--", report]  # noqa: PTH100
-    with subprocess.Popen([*command, *geometry, *script], env=variables) as window:
-        try:
-            left, top = wait(bool)["sidebar"]
-            click(PROMPT_FIELD)
-            xdotool("type", "--delay", 60, "red brick wall")
-            xdotool("key", "Return")
-            wait(lambda state: state["prompt"] == "red brick wall")
-            click(GENERATE_BUTTON)
-            # Timers run while the job does, so the window is not blocked.
-            wait(lambda state: "generate" in state["jobs"] or state["variants"])
-            screenshot("working")
-            state = wait(lambda state: state["variants"] == 2)
-            assert "red_brick_wall_0_basecolor" in state["images"]
-            click(SECOND_VARIANT)
-            wait(lambda state: "red_brick_wall_1_basecolor" in state["images"])
-            xdotool("mousemove", 500, 500)
-            xdotool("key", "Home")
-            click(BAKE_PANEL)
-            time.sleep(1)
-            screenshot("draft")
-            click(BAKE_BUTTON)
-            wait(
-                lambda state: (
-                    "bake" in state["jobs"] or "red_brick_wall_1024_height" in state["images"]
-                )
-            )
-            screenshot("baking")
-            wait(lambda state: "red_brick_wall_1024_height" in state["images"])
-            xdotool("mousemove", 500, 900)
-            screenshot("baked")
-            xdotool("mousemove", 500, 500, "key", "ctrl+z")
-            wait(lambda state: "red_brick_wall_1_height" in state["images"])
-            xdotool("key", "ctrl+z")
-            wait(lambda state: "red_brick_wall_0_height" in state["images"])
-        finally:
-            screenshot("last")
-            window.kill()
+    click(find("matsmith.bake", below=redraw))
+    desktop.wait("shown() == 'green_moss_1024_basecolor'")
+    desktop.move((300, 600))
+    desktop.key("ctrl+z")
+    assert np.array_equal(ask("colours()"), after)
+
+    Image.effect_noise((200, 100), 40).save(tmp_path / "photo.png")
+    ask(f"list(bpy.ops.matsmith.open_photo(path={str(tmp_path / 'photo.png')!r}))")
+    ask("choose(photo_mode='match')")
+    ask("show('VIEW_3D', ['Start From', 'Photo'])")
+    click(find("move_corners"))
+    desktop.wait("editor.type == 'IMAGE_EDITOR' and in_image(1, 0)[0] - in_image(0, 0)[0] > 400")
+    desktop.drag(ask("in_image(0.25, 1)"), ask("in_image(0.1, 0.8)"))
+    desktop.key("Return")
+    corners = [float(each) for each in ask("settings().corners").split(",")]
+    assert corners == pytest.approx([20, 20, 150, 0, 150, 100, 50, 100], abs=1)
+    assert ask("editor.type") == "VIEW_3D"

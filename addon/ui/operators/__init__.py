@@ -9,6 +9,7 @@ from . import (
     layering,
     making,
     painting,
+    photos,
     scenes,
 )
 
@@ -20,6 +21,7 @@ CLASSES = (
     *scenes.CLASSES,
     *importing.CLASSES,
     *painting.CLASSES,
+    *photos.CLASSES,
     *layering.CLASSES,
     *installation.CLASSES,
 )

@@ -3,6 +3,7 @@
 from typing import Any
 
 import bpy
+from bpy.props import BoolProperty, StringProperty
 
 from matsmith.contract.errors import MatsmithError
 from matsmith.contract.models import DEFAULT_MODEL
@@ -82,6 +83,8 @@ class Queued(Button):
                 queue.wait(job)
             except MatsmithError as error:
                 errors.append(str(error))
+            for text in job.warnings:
+                self.report({"WARNING"}, text)
             if job.remark:
                 self.report({"INFO"}, job.remark)
         if errors:
@@ -123,3 +126,34 @@ class Working(Queued):
         may_set_up = self.clicked or not installation.is_first_time()
         first = [installation.set_up()] if launching.needs_set_up() and may_set_up else []
         return first + self.jobs(context)
+
+
+def file_filter(*suffixes: str) -> Any:
+    patterns = ";".join(f"*{suffix}" for suffix in suffixes)
+    return StringProperty(description="The files shown", default=patterns, options=ONCE)
+
+
+class Browsing(Working):
+    """Brings a file to the active slot. A click asks for it, unless there is a `path`."""
+
+    filepath: StringProperty(description="The file chosen", subtype="FILE_PATH", options=ONCE)
+    browsed: BoolProperty(description="The file browser has been shown", options=ONCE)
+
+    @classmethod
+    def obstacle(cls, context: bpy.types.Context) -> str | None:
+        return refusal(context.object) or busy(context)
+
+    def invoke(self: Any, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        if self.path:
+            return Working.invoke(self, context, event)
+        self.browsed = True
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def draw(self: Any, context: bpy.types.Context) -> None:
+        if installation.is_first_time():  # Beside the files, as choosing one will download.
+            Working.draw(self, context)
+
+    @property
+    def clicked(self: Any) -> bool:
+        return bool(self.browsed or super().clicked)

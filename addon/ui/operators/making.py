@@ -54,6 +54,7 @@ class Generate(Drafting, bpy.types.Operator):
     prompt: StringProperty(description="Default: the panel's", options=ONCE)
     image: StringProperty(description="A photo's path, or an image's name", options=ONCE)
     photo_mode: EnumProperty(items=PHOTO_MODES, options=ONCE)
+    corners: StringProperty(description="For Match: X,Y in pixels, four times", options=ONCE)
     pattern: StringProperty(description="Its name, or a sketch's name or path", options=ONCE)
     rows: IntProperty(description="Units down one tile", options=ONCE)
     columns: IntProperty(description="Units across one tile", options=ONCE)

@@ -70,4 +70,6 @@ def _guides(column: UILayout, settings: Layer) -> None:
         column.prop(settings, "use_mix", text=f"Mixed with {settings.mix_prompt}", translate=False)
     if settings.photo:
         mode = "Matching" if settings.photo_mode == "match" else "Inspired by"
-        column.label(text=f"{mode} {settings.photo.name}", icon="IMAGE_DATA", translate=False)
+        row = column.row()
+        row.label(text=f"{mode} {settings.photo.name}", icon="IMAGE_DATA", translate=False)
+        row.operator("matsmith.close_photo", text="", icon="X", emboss=False)

@@ -3,7 +3,7 @@
 from bpy.types import Context, UILayout
 
 from ..choices import settings_of
-from .redraw import draw_mask
+from .redraw import draw_brushes, draw_mask
 
 SWITCH = "use_mix"
 
@@ -15,4 +15,5 @@ def draw(layout: UILayout, context: Context) -> None:
     row = layout.row()
     row.enabled = not settings.mix_mask
     row.prop(settings, "mix_amount")
-    draw_mask(layout, context, "mix_mask", "Or paint where it goes")
+    draw_brushes(layout, "mix_mask", "Or paint where it goes")
+    draw_mask(layout, context, "mix_mask")

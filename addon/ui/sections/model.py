@@ -2,7 +2,7 @@
 
 from bpy.types import Context, UILayout
 
-from matsmith.contract.models import SAMPLERS
+from matsmith.contract.models import SAMPLERS, STARTER_MODEL
 
 from ... import paths
 from ..choices import CUSTOM_MODEL, settings_of
@@ -20,6 +20,8 @@ def draw(layout: UILayout, context: Context) -> None:
     layout.prop(settings, "quality")
     if SAMPLERS[settings.quality].guided:
         layout.prop(settings, "negative")
+        if settings.model == STARTER_MODEL:
+            paragraph(layout, context, "With the starter, Full is rougher than Draft.", "INFO")
     layout.prop(settings, "seed")
     if found := diagnosis():
         paragraph(layout, context, found.text, "INFO")

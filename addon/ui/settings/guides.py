@@ -32,12 +32,16 @@ LAYOUTS = (
     (SKETCH, "Own Sketch", "An image with white units and black joints", 7),
 )
 FIRST = PATTERNS[LAYOUTS[0][0]]
-COUNT = FIXED | {"min": 1, "max": limits.MAX_UNITS}
 
 
-def _choose_pattern(settings: Any, _: object) -> None:
+def _choose_pattern(settings: Any, context: object) -> None:
     if kind := PATTERNS.get(settings.pattern):
         settings.rows, settings.columns, settings.joint = kind.rows, kind.columns, kind.joint
+    _edit_pattern(settings, context)
+
+
+def _edit_pattern(settings: Any, _: object) -> None:
+    """Or Generate would pass over what the artist has just set."""
     settings.use_pattern = True
 
 
@@ -58,6 +62,9 @@ def _enter_mix(settings: Any, _: object) -> None:
 def _set_unit_length(settings: Any, _: object) -> None:
     if editable(settings):
         variants.fit_tile_size(settings, overrule=True)
+
+
+COUNT = FIXED | {"min": 1, "max": limits.MAX_UNITS, "update": _edit_pattern}
 
 
 class GuideSettings:
@@ -83,6 +90,7 @@ class GuideSettings:
         description="The joints' width, as a share of a unit's shorter side",
         default=FIRST.joint,
         precision=2,
+        update=_edit_pattern,
         **FACTOR | {"min": limits.MIN_JOINT, "max": limits.MAX_JOINT},
     )
     sketch: PointerProperty(

@@ -56,7 +56,7 @@ QUALITIES = (
         f"{SAMPLERS[Quality.FINE].steps} steps: slower, often with stronger relief",
         1,
     ),
-    (Quality.FULL, "Full", "The base model: much slower, and it heeds what to avoid", 2),
+    (Quality.FULL, "Full", "Heeds what to avoid. Much slower, and not always better", 2),
 )
 MASKS = (
     ("cavities", "In Cavities", "In the joints and hollows of what is below", 0),
@@ -190,13 +190,6 @@ class Maps(AdjustSettings, GuideSettings, PhotoSettings):
     strength: FloatProperty(
         name="Strength",
         description="How far More Like This and Restyle may move from the variant",
-        default=DEFAULT_STRENGTH,
-        **FACTOR,
-    )
-    photo_strength: FloatProperty(
-        name="Remove Shade",
-        description="How much of the photo's own shading is taken out of the color. "
-        "0.5 is as much as is found, and more suits hard shadows",
         default=DEFAULT_STRENGTH,
         **FACTOR,
     )
