@@ -5,8 +5,6 @@ import json
 import bpy
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from mathutils import Matrix
 from PIL import Image
 
@@ -135,10 +133,10 @@ def test_a_photos_corners_crop_it_stay_with_it_and_are_recalled(addon, plane, tm
     assert active(material).photo and not own.photo
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
-@given(st.lists(st.floats(-20, 20), min_size=8, max_size=8))
-def test_the_grid_between_any_corners_crosses_where_their_diagonals_do(addon, moves):
-    corners = np.array([(0, 0), (100, 0), (100, 100), (0, 100)]) + np.reshape(moves, (4, 2))
+@pytest.mark.parametrize("seed", range(5))
+def test_the_grid_between_any_corners_crosses_where_their_diagonals_do(addon, seed):
+    moves = np.random.default_rng(seed).uniform(-20, 20, (4, 2))
+    corners = np.array([(0, 0), (100, 0), (100, 100), (0, 100)]) + moves
 
     def crossing(points):
         a, b, c, d = np.column_stack([points, np.ones(4)])

@@ -25,6 +25,7 @@ def test_an_example_runs_on_a_saved_file_with_a_material_and_a_photo(plane, tmp_
     plane.data.materials.append(material := bpy.data.materials.new("Material"))
     material.matsmith.model = "starter"
     Image.effect_noise((96, 96), 40).save(tmp_path / "photo.jpg")
+    Image.linear_gradient("L").point(lambda value: 255 * (value > 200)).save(tmp_path / "mask.png")
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
     exec(script, {"bpy": bpy})
     if "ops.export(" in script:

@@ -46,6 +46,9 @@ def draw(layout: UILayout, context: Context) -> None:
         row.operator("matsmith.cancel", text="", icon="X").job = -1
     job = queue.job_for(target, JobKind.GENERATE)
     gallery.draw(layout, context, settings, job.preview if job else None)
+    shading = getattr(context.space_data, "shading", None)
+    if settings.variants and shading and shading.type in ("SOLID", "WIREFRAME"):
+        layout.prop_enum(shading, "type", "MATERIAL", text="Show in the Viewport")
     if variants.is_colour_hidden(settings):
         box = layout.box()
         paragraph(box, context, "Your tint hides this variant's new color.", "INFO")
