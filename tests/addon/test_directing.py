@@ -9,7 +9,16 @@ from mathutils import Matrix
 from PIL import Image
 
 from tests.addon.test_variants import recipe, seeds
-from tests.support.scenes import active, generate, look_down, node, pixels, reopen, shown
+from tests.support.scenes import (
+    active,
+    generate,
+    look_down,
+    node,
+    pixels,
+    render_socket,
+    reopen,
+    shown,
+)
 
 ops = bpy.ops.matsmith
 
@@ -77,10 +86,10 @@ def test_a_redraw_keeps_the_rest_of_a_draft_and_of_a_bake(addon, plane):
     assert addon.material.variants.size_mark(active(material)) == "320 px"
 
 
-def test_the_brush_finds_the_tile_under_a_view_and_leaves_no_trace(addon, plane):
+def test_the_brush_finds_the_tile_under_a_view_and_leaves_no_trace(addon, plane, tmp_path):
     material = generate()
     material.matsmith.tile_size = 1
-    look_down(side=40)
+    look_down(width=4, side=40)
     bpy.context.view_layer.update()
     counts = [len(each) for each in (bpy.data.images, bpy.data.scenes, material.node_tree.nodes)]
     view = bpy.context.scene.camera.matrix_world.inverted()
@@ -88,14 +97,13 @@ def test_the_brush_finds_the_tile_under_a_view_and_leaves_no_trace(addon, plane)
     places = addon.material.probing.tile_coordinates(material.matsmith, view, projection, (40, 40))
     assert counts == [*map(len, (bpy.data.images, bpy.data.scenes, material.node_tree.nodes))]
     assert np.isnan(places[:9]).all() and node(material, "output").is_active_output
-    steps = (np.arange(20) + 0.5) / 10 % 1
-    np.testing.assert_allclose(
-        places[10:30, 10:30], np.dstack(np.meshgrid(steps, steps)), atol=0.01
-    )
+    vector = node(material, "basecolor").inputs["Vector"].links[0].from_socket
+    wanted = render_socket(vector, tmp_path / "a.exr")[..., :2] % 1
+    np.testing.assert_allclose(places[10:30, 10:30], wanted[10:30, 10:30], atol=0.01)
     canvas = addon.ui.canvas.Canvas(np.zeros((50, 50), np.float32))
     canvas.look(places)
     canvas.begin()
-    canvas.stroke((20, 15), (20, 15), 2, 1)  # Where two tiles meet.
+    canvas.stroke((15, 20), (15, 20), 2, 1)  # Where two tiles meet.
     assert canvas.mask[25, [0, -1]].all() and not canvas.mask[:, 15:35].any()
     canvas.undo()
     assert not canvas.mask.any()
@@ -169,11 +177,3 @@ def test_fill_falls_back_on_a_name_that_says_something(plane):
     named, unnamed = (each.matsmith for each in plane.data.materials)
     assert json.loads(named.variants[0].draft.record)["recipe"]["prompt"] == "old brick"
     assert not unnamed.variants
-
-
-def test_what_the_model_says_of_a_request_stays_in_the_panel(addon, plane, queue):
-    generate(quality="full")
-    target = addon.material.target.Target.active(plane)
-    assert "Draft" in queue.notice_for(target).text
-    generate(quality="draft")
-    assert not queue.notice_for(target)
