@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import bpy
@@ -48,6 +49,33 @@ def job(name: str, click: Callable[[], object]) -> Iterator[float]:
     yield 0.5
 
 
+def directing(settings: Any) -> Iterator[float]:
+    generate = partial(ops.generate, "INVOKE_DEFAULT", prompt="red bricks")
+    yield from job("Plain draft", generate)
+    yield from job("Mix", partial(generate, mix="gravel"))
+    yield from job("Pattern", partial(generate, pattern="herringbone"))
+    mask = bpy.data.images.new("Region", 4, 4)
+    mask.pixels[20:28] = [1.0] * 8
+    for name, prompt in (("the same", ""), ("another", "green moss")):
+        redraw = partial(ops.redraw, "INVOKE_DEFAULT", mask=mask.name, prompt=prompt)
+        yield from job(f"Redraw as {name} material", redraw)
+    tint = timed(partial(setattr, settings, "use_face_colour", True))
+    drag = timed(partial(setattr, settings, "face_colour", (0.03, 0.08, 0.16)))
+    print(f"Color by part: {tint * 1000:.0f} ms, then {drag * 1000:.0f} ms for each change")
+    settings.use_face_colour = False
+
+
+def exchanging(folder: str) -> Iterator[float]:
+    """A 2K set goes out in a scene and as maps, and comes back in."""
+    yield from job("2048 bake", partial(ops.bake, "INVOKE_DEFAULT", size=2048))
+    for ending in ("glb", "fbx"):
+        export = partial(ops.export_scene, "INVOKE_DEFAULT", filepath=f"{folder}/cube.{ending}")
+        yield from job(f"Export Scene, {ending}", export)
+    yield from job("2048 export", partial(ops.export, "INVOKE_DEFAULT", folder=f"{folder}/set"))
+    (maps,) = Path(folder, "set").iterdir()
+    yield from job("Import Set, 2K", partial(ops.import_set, "INVOKE_DEFAULT", path=str(maps)))
+
+
 def measure() -> Iterator[float]:
     screen = bpy.context.window_manager.windows[0].screen
     editor = next(area for area in screen.areas if area.type == "VIEW_3D")
@@ -72,14 +100,17 @@ def measure() -> Iterator[float]:
     yield from job("First draft", lambda: ops.generate("INVOKE_DEFAULT"))
     for _ in range(3):
         yield from job("512 draft", draft_at_512)
+    yield from directing(settings)
     photo = bpy.data.images.new("Photo", 4000, 3000)
     photo.generated_type, photo.file_format = "COLOR_GRID", "JPEG"
     photo.save(filepath=(file := f"{bpy.app.tempdir}/photo.jpg"))
-    yield from job(
-        "Match, 12 MP", lambda: ops.generate("INVOKE_DEFAULT", image=file, photo_mode="match")
-    )
+    yield from job("Open Photo, 12 MP", partial(ops.open_photo, "INVOKE_DEFAULT", path=file))
+    yield from job("Match, 12 MP", partial(ops.generate, "INVOKE_DEFAULT", photo_mode="match"))
+    timed(ops.close_photo)
+    timed(partial(ops.pick, variant=settings.variants[0].name))
     settings.use_colour, settings.colour, settings.normal_strength = True, (0.5, 0.4, 0.3), 1.5
     with tempfile.TemporaryDirectory() as folder:
+        yield from exchanging(folder)
         for size in (4096, 8192):
             yield from job(
                 f"{size} bake, Detail 0", partial(ops.bake, "INVOKE_DEFAULT", size=size, detail=0)

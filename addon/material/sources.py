@@ -98,7 +98,7 @@ class Source:
         found |= images.pack(sets.name_for(self.maps.record), gone | {"thumbnail": thumbnail})
         sets.assign(variant.draft, found, self.maps.record)
         if origin := sets.by_key(layer, self.variant):
-            for name in ("photo", "title", "guide", "subject", "unit_share"):
+            for name in ("photo", "title", "guide", "unit_share"):
                 setattr(variant, name, getattr(origin, name))
             sets.share(variant.parent, origin.parent)
         return variant

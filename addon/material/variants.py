@@ -47,9 +47,8 @@ def size_mark(variant: Any) -> str:
 
 
 def subject_of(variant: Any) -> str:
-    """What the whole tile is. The recipe of a redrawn one tells only of the region."""
     recipe = sets.record_of(variant.draft).recipe
-    return str(variant.subject or (recipe.prompt if recipe else ""))
+    return recipe.subject if recipe else ""
 
 
 def is_matched(variant: Any) -> bool:

@@ -34,8 +34,6 @@ class Guide:
     parent: Source | None = None
     prompt: str | None = None
     """The operation's own, which is not put in the panel."""
-    subject: str = ""
-    """What the whole tile is, where the prompt tells only of a part."""
     unit_share: float = 0
     """A unit's length, in tiles."""
     settings: tuple[str, ...] = ()
@@ -140,7 +138,7 @@ def recalled(recipe: Recipe, variant: Any) -> dict[str, Any]:
         name = "Sketch" if Role.SKETCH in recipe.inputs else "Mask"
         picture = masks.pack(name, masks.read(variant.guide))
     if recipe.operation == "redraw":
-        is_own = recipe.prompt == variant.subject
+        is_own = recipe.prompt == recipe.subject
         return {"redraw_prompt": "" if is_own else recipe.prompt, "redraw_mask": picture}
     values = {"prompt": recipe.prompt, "photo": variant.photo, "photo_mode": "inspired"}
     values |= {"use_pattern": False, "use_mix": False}

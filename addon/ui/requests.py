@@ -53,13 +53,12 @@ def redraw(target: Target, layer: Layer, given: dict[str, Any]) -> Job:
     if not (mask := given.get("mask", layer.redraw_mask)):
         raise InputError("Paint the region first, or choose an image as its mask.")
     variant, given = sets.active(layer), dict(given)
-    subject, share = variants.subject_of(variant), variant.unit_share
-    prompt = given.pop("prompt", layer.redraw_prompt).strip() or subject
-    own = {"strength": round(given.pop("strength"), 4)} if "strength" in given else {}
+    prompt = given.pop("prompt", layer.redraw_prompt).strip() or variants.subject_of(variant)
+    if "strength" in given:
+        raise InputError("Redraw takes no strength.")
     pictures, parent = {Role.MASK: masks.read(mask)}, Source.of(layer, full_size=True)
-    return draft(
-        target, layer, given, Guide("redraw", own, pictures, parent, prompt, subject, share)
-    )
+    guide = Guide("redraw", {}, pictures, parent, prompt, variant.unit_share)
+    return draft(target, layer, given, guide)
 
 
 def draft(
@@ -114,7 +113,7 @@ def draft(
     is_file = panel_photo and photos.is_plain_file(settings.photo)
 
     def on_arrival(mine: Layer, variant: Any, is_new: bool) -> None:
-        variant.subject, variant.unit_share = guide.subject, guide.unit_share
+        variant.unit_share = guide.unit_share
         # A setting that the artist has changed meanwhile is not taken from them.
         choices.assign(
             mine, {n: v for n, v in wanted.items() if is_new or getattr(mine, n) == before[n]}

@@ -177,3 +177,11 @@ def test_fill_falls_back_on_a_name_that_says_something(plane):
     named, unnamed = (each.matsmith for each in plane.data.materials)
     assert json.loads(named.variants[0].draft.record)["recipe"]["prompt"] == "old brick"
     assert not unnamed.variants
+
+
+def test_what_the_model_says_of_a_request_stays_in_the_panel(addon, plane, queue):
+    generate(quality="full")
+    target = addon.material.target.Target.active(plane)
+    assert "Draft" in queue.notice_for(target).text
+    generate(quality="draft")
+    assert not queue.notice_for(target)

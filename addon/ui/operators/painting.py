@@ -57,7 +57,8 @@ class Paint(ViewTool, bpy.types.Operator):
         self.canvas = Canvas(masks.coverage(getattr(layer, self.mask), self.backdrop.shape[:2]))
         self.radius, self.is_painted = RADIUS * context.preferences.system.ui_scale, False
         self.last_view: Any = None
-        self.probed = self.overlay = self.last_view
+        self.probed: Any = None
+        self.overlay: Any = None
         if self.on == "tile":
             self.open(context, "IMAGE_EDITOR", image=maps.images.get("basecolor"), show_repeat=True)
         else:

@@ -128,7 +128,6 @@ class Variant(bpy.types.PropertyGroup):
     parent: PointerProperty(type=MapSet)
     photo: PointerProperty(type=bpy.types.Image)
     guide: PointerProperty(type=bpy.types.Image, description="Its mask or its sketch")
-    subject: StringProperty(description="What the whole tile is, where a region was redrawn")
     unit_share: FloatProperty(description="The length of its pattern's units, in tiles")
     location: StringProperty(description="Where its model was. A folder is an alias")
     title: StringProperty(description="The name of the set that it was imported from")
