@@ -107,10 +107,10 @@ def measure() -> Iterator[float]:
     yield from job("Open Photo, 12 MP", partial(ops.open_photo, "INVOKE_DEFAULT", path=file))
     yield from job("Match, 12 MP", partial(ops.generate, "INVOKE_DEFAULT", photo_mode="match"))
     timed(ops.close_photo)
-    timed(partial(ops.pick, variant=settings.variants[0].name))
     settings.use_colour, settings.colour, settings.normal_strength = True, (0.5, 0.4, 0.3), 1.5
     with tempfile.TemporaryDirectory() as folder:
         yield from exchanging(folder)
+        timed(partial(ops.pick, variant=settings.variants[0].name))
         for size in (4096, 8192):
             yield from job(
                 f"{size} bake, Detail 0", partial(ops.bake, "INVOKE_DEFAULT", size=size, detail=0)
