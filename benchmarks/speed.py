@@ -4,16 +4,19 @@ It uses the published architecture with random weights, on the best device there
 """
 
 import argparse
+import itertools
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -21,21 +24,28 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.baseline import Baseline
 from benchmarks.full_size import FOLDER, write_checkpoint
-from matsmith import Engine, Recipe
+from benchmarks.peer import OpenVino
+from matsmith import Engine, Material, Recipe
 from matsmith.contract.models import Part
 from matsmith.engine.devices import (
     PRECISIONS,
-    convolution_rate,
     name_of,
     pick_device,
     pick_precision,
 )
-from matsmith.engine.layers import kernels
+from matsmith.engine.layers import kernels, winograd
 from matsmith.engine.models.description import DecodePath
 
 DRAFT = Recipe("red brick wall", size=(512, 512), steps=4, guidance=10.0)
 PATHS: tuple[DecodePath, ...] = ("circular", "margin")
-CASES = ("draft", "variants", "1024", "4096", "default", "compiled", "start")
+CASES = ("draft", "variants", "1024", "4096", "default", "start", "profile", "compiled", "openvino")
+PUBLISHED = "Published method"
+LAYERS: dict[str, tuple[Any, str]] = {
+    "Winograd convolutions": (winograd, "convolve"),
+    "Plain convolutions": (kernels.Convolution, "directly"),
+    "Linear layers": (kernels.Linear, "forward"),
+    "Attention": (kernels, "attend"),
+}
 
 Run = Callable[[Recipe], object]
 
@@ -50,56 +60,28 @@ def count_teraflop(baseline: Baseline) -> float:
     return float(counter.get_total_flops()) / 1e12
 
 
-@contextmanager
-def counting() -> Iterator[list[int]]:
-    """The operations in our own products and convolutions, which are nearly all of ours."""
-    counts: list[int] = []
-    kinds: tuple[Any, ...] = (kernels.Linear, kernels.Convolution)
-    plain = [kind.forward for kind in kinds]
-
-    def counted(forward: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
-        def run(layer: Any, x: torch.Tensor) -> torch.Tensor:
-            result = forward(layer, x)
-            counts.append(2 * result.numel() * layer.weight.shape[1:].numel())
-            return result
-
-        return run
-
-    def attend(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
-        before, result = len(counts), attention(query, key, value)
-        counts[before:] = [4 * query.numel() * key.shape[2]]
-        return result
-
-    attention, kernels.attend = kernels.attend, attend
-    for kind, forward in zip(kinds, plain, strict=True):
-        kind.forward = counted(forward)
-    try:
-        yield counts
-    finally:
-        kernels.attend = attention
-        for kind, forward in zip(kinds, plain, strict=True):
-            kind.forward = forward
-
-
 class Race:
     def __init__(self, folder: Path, device: torch.device, precision: str) -> None:
         self.precision, self.prompts = precision, 0
-        self.baseline = Baseline(folder, Part.LCM_UNET, device, PRECISIONS[precision])
+        self.new_baseline = partial(Baseline, folder, Part.LCM_UNET, device, PRECISIONS[precision])
+        self.baseline = self.new_baseline()
         self.engine = Engine(folder, str(device), precision, decode="circular")
-        self.rate = max(convolution_rate(device, PRECISIONS[precision]) for _ in range(5))
-        self.baseline.generate(DRAFT)
-        self.teraflop: dict[str, float] = {}
-        for path in PATHS:  # These also warm it up.
-            self.engine.drafter.decode = path
-            with counting() as counts:
-                self.draft = self.engine.generate(DRAFT)
-            self.teraflop[path] = sum(counts) / 1e12
-            if replayed := self.engine.networks._denoisers[Part.LCM_UNET].replayed:
-                replayed.ready = path == PATHS[-1]  # A replay would hide its operations.
-        self.engine.drafter.spare_channels()
-        print(f"{precision}: {self.rate / 1e12:.2f} TFLOP/s in the best convolution")
 
-    def drafts(self, name: str, count: int, rounds: int) -> None:
+    @cached_property
+    def draft(self) -> Material:
+        self.engine.drafter.spare_channels()  # Measured once for a model, and not a bake's work.
+        return self.engine.generate(DRAFT)
+
+    def peers(self, cases: list[str]) -> dict[str, Run]:
+        found: dict[str, Run] = {}
+        if "openvino" in cases:
+            found["OpenVINO, not wrapping"] = OpenVino(self.baseline, self.precision).generate
+        if "compiled" in cases:
+            (compiled := self.new_baseline()).compile()
+            found["Published method, compiled"] = lambda recipe: compiled.generate(recipe)[1].cpu()
+        return found
+
+    def drafts(self, case: str, count: int, rounds: int, peers: dict[str, Run]) -> None:
         def ours(path: DecodePath, recipe: Recipe) -> None:
             self.engine.drafter.decode = path
             list(self.engine.variants(recipe, count))
@@ -110,23 +92,20 @@ class Race:
             for _ in range(count // together):
                 self.baseline.generate(recipe, count=together)[1].cpu()
 
-        floors = {str(path): self.teraflop[path] * 1e12 * count / self.rate for path in PATHS}
-        self.run(name, theirs, {path: partial(ours, path) for path in PATHS}, rounds, floors)
+        paths: dict[str, Run] = {f"{path} decode": partial(ours, path) for path in PATHS}
+        self.run(case, {PUBLISHED: theirs, **peers}, paths, rounds, is_cold=count == 1)
 
-    def bake(self, side: int, rounds: int) -> None:
-        maps, floors = torch.from_numpy(self.draft.channels()).permute(2, 0, 1), {}
+    def bake(self, side: int) -> None:
+        draft = self.draft
+        maps = torch.from_numpy(draft.channels()).permute(2, 0, 1)
 
         def ours(recipe: Recipe) -> None:
-            with counting() as counts:
-                self.engine.refine(
-                    self.draft, side, detail=0.5, prompt=recipe.prompt, refiner="diffusion"
-                )
-            floors["either"] = sum(counts) / self.rate
+            self.engine.refine(draft, side, detail=0.5, prompt=recipe.prompt, refiner="diffusion")
 
         def theirs(recipe: Recipe) -> None:
             self.baseline.refine(recipe, maps, side).cpu()
 
-        self.run(f"{side} bake", theirs, {"either": ours}, rounds, floors)
+        self.run(f"{side} bake", {PUBLISHED: theirs}, {"diffusion refiner": ours}, 1)
 
     def default_bake(self, side: int, timed_side: int) -> None:
         """Another method than the paper's, whose patches cost the same each and can be counted."""
@@ -136,16 +115,20 @@ class Race:
         middle = time.perf_counter()
         self.engine.refine(self.draft, side)
         theirs, ours = (middle - start) * (side / timed_side) ** 2, time.perf_counter() - middle
-        case = f"{side} default bake, the paper's timed at {timed_side}"
-        times = f"{theirs:.4g} s | {ours:.3g} s | {theirs / ours:.1f}x"
-        print(f"| {case} | {self.precision} | | {times} | |")
+        self._print(f"{side} bake", f"{PUBLISHED}, timed at {timed_side}", theirs, "default", ours)
 
     def run(
-        self, case: str, theirs: Run, ours: dict[str, Run], rounds: int, floors: dict[str, float]
+        self,
+        case: str,
+        theirs: dict[str, Run],
+        ours: dict[str, Run],
+        rounds: int,
+        *,
+        is_cold: bool = False,
     ) -> None:
-        runs = {"": theirs, **ours}
+        runs = theirs | ours
         seconds: dict[str, list[float]] = {name: [] for name in runs}
-        warm_ups = 0 if self.baseline.device.type == "cpu" else 2
+        warm_ups = int(is_cold) if self.baseline.device.type == "cpu" else 3
         for turn in range(-warm_ups, rounds):
             for name, run in runs.items():
                 self.prompts += 1  # A new prompt each time, so that no embedding is cached.
@@ -153,20 +136,44 @@ class Race:
                 start = time.perf_counter()
                 run(recipe)
                 seconds[name] += [time.perf_counter() - start] * (turn >= 0)
-        if self.engine.networks.dtype != PRECISIONS[self.precision]:
+        networks = self.engine.networks
+        if {networks.dtype, networks.autoencoder.dtype} != {PRECISIONS[self.precision]}:
             raise SystemExit("The engine fell back to fp32, so the times do not compare.")
-        reference = statistics.median(seconds[""])
-        for path in ours:
-            median = statistics.median(seconds[path])
-            times = f"{reference:.3g} s | {median:.3g} s | {reference / median:.2f}x"
-            print(f"| {case} | {self.precision} | {path} | {times} | {floors[path]:.3g} s |")
+        medians = {name: statistics.median(times) for name, times in seconds.items()}
+        for peer, way in itertools.product(theirs, ours):
+            self._print(case, peer, medians[peer], way, medians[way])
+
+    def _print(self, case: str, peer: str, theirs: float, way: str, ours: float) -> None:
+        times = f"{peer} | {theirs:.4g} s | {way} | {ours:.3g} s | {theirs / ours:.2f}x"
+        print(f"| {case} | {self.precision} | {times} |", flush=True)
+
+    def profile(self) -> None:
+        """A draft's time on the CPU, by the kind of layer that it is spent in."""
+        spent: Counter[str] = Counter()
+
+        def timed(label: str, work: Callable[..., Any], *inputs: Any) -> Any:
+            start, inner = time.perf_counter(), spent.total()
+            result = work(*inputs)
+            spent[label] += time.perf_counter() - start - (spent.total() - inner)
+            return result
+
+        self.engine.drafter.decode = "circular"
+        with ExitStack() as patches:
+            for label, (owner, name) in LAYERS.items():
+                work = partial(timed, label, getattr(owner, name))
+                patches.enter_context(patch.object(owner, name, lambda *x, work=work: work(*x)))
+            timed("Norms, activations, copies and the rest", self.engine.generate, DRAFT)
+        for label, seconds in spent.most_common():
+            print(f"| {label} | {seconds:.1f} s | {seconds / spent.total():.0%} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device")
     parser.add_argument("--precision", nargs="+", choices=list(PRECISIONS))
-    parser.add_argument("--cases", nargs="+", choices=CASES, help="default: all but compiled")
+    parser.add_argument(
+        "--cases", nargs="+", choices=CASES, help="the last two are peers in `draft`"
+    )
     parser.add_argument("--rounds", type=int, default=3, help="of drafts; the others get one")
     parser.add_argument("--paper-side", type=int, help="at which to time the paper's 4096 bake")
     parser.add_argument("--checkpoint", type=Path, default=FOLDER)
@@ -179,7 +186,7 @@ def main() -> None:
         "variants",
         "1024",
         "default",
-        *([] if on_cpu else ["4096"]),
+        "profile" if on_cpu else "4096",
     ]
     fastest = {kind: name for name, kind in PRECISIONS.items()}[pick_precision(device)]
     precisions = options.precision or list(dict.fromkeys([fastest if on_cpu else "fp16", "fp32"]))
@@ -187,21 +194,20 @@ def main() -> None:
     if "start" in cases:
         start = [sys.executable, "-m", "benchmarks.start", str(folder), str(device), precisions[0]]
         subprocess.run(start, check=True)
-    print("| Case | Precision | Decode | Published method | Matsmith | Ratio | Floor |")
+    print("| Case | Precision | Against | Its time | Matsmith | Its time | Ratio |")
     for precision in precisions:
-        race, first = Race(folder, device, precision), precision == precisions[0]
-        if "draft" in cases:
-            race.drafts("512 draft", 1, options.rounds if first else 1)
-        if first and "variants" in cases:
-            race.drafts("4 variants", 4, 1)
-        for side in (int(case) for case in cases if first and case.isdecimal()):
-            race.bake(side, 1)
-        if first and "default" in cases:
+        race = Race(folder, device, precision)
+        wanted = cases if precision == precisions[0] else [c for c in cases if c == "draft"]
+        if "draft" in wanted:
+            race.drafts("512 draft", 1, options.rounds, race.peers(wanted))
+        if "variants" in wanted:
+            race.drafts("4 variants", 4, 1, {})
+        for side in (int(case) for case in wanted if case.isdecimal()):
+            race.bake(side)
+        if "default" in wanted:
             race.default_bake(4096, options.paper_side or (1024 if on_cpu else 4096))
-        if first and "compiled" in cases:
-            race.baseline.compile()
-            race.baseline.generate(DRAFT)
-            race.drafts("512 draft, baseline compiled", 1, options.rounds)
+        if "profile" in wanted:
+            race.profile()
         del race
 
 
