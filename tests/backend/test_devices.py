@@ -120,16 +120,16 @@ def test_a_gpu_that_cannot_start_gives_way_to_the_cpu(monkeypatch):
     assert "xpu: " in doctor.diagnose(device, torch.float32).text
 
 
-def test_a_gpu_that_fails_in_a_job_gives_way_to_the_cpu(starter, caplog):
-    recipe = Recipe("sand", size=(64, 64))
+def test_a_gpu_that_fails_in_a_job_gives_way_to_the_cpu(starter):
+    recipe, heard = Recipe("sand", size=(64, 64)), []
     with fake_card(10**10, failing=torch.ops.aten.native_layer_norm.default):
         with pytest.raises(RuntimeError, match="lost"):
             Engine("starter", "meta", "fp16").generate(recipe)
         engine = Engine("starter", precision="fp16")
         assert engine.networks.device.type == "meta"
-        material = engine.generate(recipe)
+        material = engine.generate(recipe, progress=heard.append)
     assert "The GPU failed (The device was lost.)" in engine.networks.failure
-    assert "runs on the CPU" in caplog.text
+    assert any("runs on the CPU" in progress.notice for progress in heard)
     assert np.abs(material.basecolor - starter.generate(recipe).basecolor).mean() < 0.01
 
 

@@ -19,6 +19,7 @@ from matsmith.engine.models.conditioning import Conditioner
 from matsmith.engine.models.denoiser import Denoiser
 from matsmith.engine.photos.estimating import Estimator
 from matsmith.engine.photos.network import PhotoNetwork
+from matsmith.engine.reporting import notify
 from matsmith.engine.sampling import make_scheduler
 
 Result = TypeVar("Result")
@@ -102,7 +103,7 @@ class Networks:
         if failure:
             result = self._tried(self._placed(torch.device("cpu"), None), work)
             self.failure = failure
-            log.warning("%s Matsmith now runs on the CPU.", failure)
+            notify(f"{failure} Matsmith now runs on the CPU.")
         else:
             log.warning("The %s overflowed in %s. Redoing it in fp32.", part, getattr(before, part))
             wider: dict[str, Any] = {part: torch.float32}
