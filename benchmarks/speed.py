@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -149,12 +149,12 @@ class Race:
 
     def profile(self) -> None:
         """A draft's time on the CPU, by the kind of layer that it is spent in."""
-        spent: Counter[str] = Counter()
+        spent: defaultdict[str, float] = defaultdict(float)
 
         def timed(label: str, work: Callable[..., Any], *inputs: Any) -> Any:
-            start, inner = time.perf_counter(), spent.total()
+            start, inner = time.perf_counter(), sum(spent.values())
             result = work(*inputs)
-            spent[label] += time.perf_counter() - start - (spent.total() - inner)
+            spent[label] += time.perf_counter() - start - (sum(spent.values()) - inner)
             return result
 
         self.engine.drafter.decode = "circular"
@@ -163,8 +163,8 @@ class Race:
                 work = partial(timed, label, getattr(owner, name))
                 patches.enter_context(patch.object(owner, name, lambda *x, work=work: work(*x)))
             timed("Norms, activations, copies and the rest", self.engine.generate, DRAFT)
-        for label, seconds in spent.most_common():
-            print(f"| {label} | {seconds:.1f} s | {seconds / spent.total():.0%} |")
+        for label, seconds in sorted(spent.items(), key=lambda each: -each[1]):
+            print(f"| {label} | {seconds:.1f} s | {seconds / sum(spent.values()):.0%} |")
 
 
 def main() -> None:
