@@ -8,7 +8,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from buildlib import environments, package, system
+from buildlib import environments, package, system, wine
 from buildlib.shell import ROOT, run
 
 TREE_TESTS = ("placement", "displace", "repeat", "layers")
@@ -37,19 +37,32 @@ def demo(options: argparse.Namespace) -> None:
     print(f"Saved {blend}\nRendered {render}")
 
 
-def test(_: argparse.Namespace) -> None:
+def test_windows(*arguments: str, needed: bool, **variables: str) -> None:
+    if not (obstacle := wine.obstacle()):
+        wine.pytest("-q", "--durations=4", "tests/windows", *arguments, **variables)
+    elif needed:
+        sys.exit(obstacle)
+    else:
+        print(f"Skipped: {obstacle}")
+
+
+def test(options: argparse.Namespace) -> None:
+    if options.windows:
+        test_windows(needed=True)
+        return
     backend = environments.backend()
     variables = environments.test_tools(backend) | environments.local_wheels()
     variables["MATSMITH_WORKER"] = environments.worker_command(backend)
-    variables["OMP_NUM_THREADS"] = str(max((os.cpu_count() or 1) // 2, 1))
+    variables["OMP_NUM_THREADS"] = threads = str(max((os.cpu_count() or 1) // 2, 1))
     run(backend, "-m", "ruff", "check")
     run(backend, "-m", "ruff", "format", "--check")
 
     bpy, variables["MATSMITH_BLENDER"] = environments.bpy(), system.windowed_blender() or ""
     others = [environments.bpy(version) for version in environments.OTHER_BPYS]
-    package.uv_wheel(package.this_platform())
-    # These two mostly wait for other programs, so they make a lane of their own.
-    apart = ["tests/addon/test_set_up.py", "tests/addon/test_window.py"]
+    for platform in package.PLATFORMS:  # Before two lanes ask for one at once.
+        package.uv_wheel(platform)
+    # These mostly wait for other programs, so they make a lane of their own.
+    apart = [f"tests/addon/test_{name}.py" for name in ("set_up", "systems", "window")]
 
     def pytest(python: Path, *paths: str) -> None:
         run(python, "-m", "pytest", "-q", "--durations=8", *paths, **variables)
@@ -63,11 +76,13 @@ def test(_: argparse.Namespace) -> None:
                 other, *(f"tests/addon/test_{name}.py" for name in TREE_TESTS), "-k", ONE_OF_EACH
             )
 
+    in_ci = bool(os.environ.get("CI"))
     with ThreadPoolExecutor() as pool:
         lanes = [
             pool.submit(pytest, backend, "tests/backend"),
             pool.submit(pytest, bpy, "tests/addon", *(f"--ignore={path}" for path in apart)),
             pool.submit(check_rest),
+            pool.submit(test_windows, "-m", "not long", needed=in_ci, OMP_NUM_THREADS=threads),
         ]
         for lane in lanes:
             lane.result()
@@ -92,7 +107,9 @@ def main() -> None:
     show.add_argument("--model", default="starter")
     show.add_argument("--out", type=Path, help="a folder (default: a new one in dist/)")
     show.set_defaults(action=demo)
-    commands.add_parser("test", help="run the linters and all tests").set_defaults(action=test)
+    suite = commands.add_parser("test", help="run the linters and all tests")
+    suite.add_argument("--windows", action="store_true", help="only the whole run under Wine")
+    suite.set_defaults(action=test)
     card = commands.add_parser("gpu", help="run the GPU tests and the benchmark")
     card.add_argument("--here", action="store_true", help="use this Python's own packages")
     card.set_defaults(action=gpu)

@@ -47,6 +47,11 @@ def uv(*arguments: object) -> None:
     run(tools(), "-m", "uv", "--quiet", *arguments, **local_wheels())
 
 
+def conda(folder: Path, *arguments: str) -> None:
+    options = ["--yes", "--quiet", "--prefix", folder, "--channel", "conda-forge"]
+    run("micromamba", "create", *options, *arguments)
+
+
 def environment(folder: Path, *requirements: object, python: str = sys.executable) -> Path:
     """Make or update an environment. Returns its interpreter."""
     stamp = folder / "matsmith-stamp.txt"
@@ -95,8 +100,7 @@ def interpreter(version: str) -> str:
         is_found = subprocess.run(list(map(str, search)), capture_output=True).returncode == 0
         if is_found or not shutil.which("micromamba"):
             return version
-        options = ["--yes", "--quiet", "--prefix", folder, "--channel", "conda-forge"]
-        run("micromamba", "create", *options, f"python={version}")
+        conda(folder, f"python={version}")
     return str(python)
 
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from buildlib.shell import ROOT, WORK, run
+from buildlib.shell import ROOT, WORK, made_once, run
 
 BPY_LIBRARIES = (
     "libgl1 libx11-6 libxext6 libxfixes3 libxi6 libxrender1 libxt6 libsm6 libice6 libxkbcommon0 "
@@ -41,6 +41,12 @@ def install_bpy_libraries() -> None:
     install(BPY_LIBRARIES)
 
 
+def bootstrap(folder: Path, *options: str) -> None:
+    """Packages of Debian 13, in a root of their own."""
+    install(BOOTSTRAP_TOOLS)
+    run("mmdebstrap", "--quiet", *options, "trixie", folder)
+
+
 def windowed_blender() -> str | None:
     """The command of a whole Blender: MATSMITH_BLENDER, one on PATH, or Debian's in a sandbox."""
     install(WINDOW_TOOLS)
@@ -49,22 +55,9 @@ def windowed_blender() -> str | None:
     if found := shutil.which("blender"):
         return shlex.quote(found)
     root = WORK / "blender"
-    if not root.exists():
-        if not (shutil.which("apt-get") and os.geteuid() == 0 and install(BOOTSTRAP_TOOLS)):
-            return None
-        print(f"Setting up Debian's Blender in {root}", flush=True)
-        part = root.with_suffix(".part")
-        shutil.rmtree(part, ignore_errors=True)
-        WORK.mkdir(exist_ok=True)
-        run(
-            "mmdebstrap",
-            "--quiet",
-            "--variant=apt",
-            f"--include={BLENDER_PACKAGES}",
-            "trixie",
-            part,
-        )
-        part.rename(root)
+    if not (root.exists() or (shutil.which("apt-get") and os.geteuid() == 0)):
+        return None
+    made_once(root, lambda part: bootstrap(part, "--variant=apt", f"--include={BLENDER_PACKAGES}"))
     sandbox = ["bwrap", "--die-with-parent", "--ro-bind", str(root), "/", "--bind", "/tmp", "/tmp"]
     # The worker starts inside, so it needs the project and its Python there.
     for folder in {ROOT, Path(sys.base_prefix)} - {Path("/usr")}:
