@@ -69,13 +69,27 @@ def save_stage(file: Path) -> None:
 
 
 def export_plainly(file: Path) -> None:
-    """By Blender's own exporter, with the textures, as an artist would without Matsmith."""
+    """By Blender's own exporter, with the textures. For glTF, the materials are left broken."""
     if file.suffix == ".glb":
+        for material in bpy.data.materials:
+            if material.node_tree and "Matsmith basecolor" in material.node_tree.nodes:
+                _link_straight(material.node_tree)
         bpy.ops.export_scene.gltf(filepath=str(file), export_apply=True, export_cameras=True)
     elif file.suffix == ".fbx":
         bpy.ops.export_scene.fbx(filepath=str(file), path_mode="COPY", embed_textures=True)
     else:
         bpy.ops.wm.usd_export(filepath=str(file), convert_world_material=False)
+
+
+def _link_straight(tree: bpy.types.NodeTree) -> None:
+    """The glTF exporter takes only images from our groups, but its search of them may never end."""
+    shader = tree.nodes["Matsmith shader"]
+    surface = shader.outputs[0].links[0].to_socket
+    tree.links.clear()
+    tree.links.new(shader.outputs[0], surface)
+    for role, name in (("basecolor", "Base Color"), ("roughness", "Roughness")):
+        if image := tree.nodes.get(f"Matsmith {role}"):
+            tree.links.new(image.outputs["Color"], shader.inputs[name])
 
 
 def read_back(stage: Path, *files: Path) -> list[np.ndarray]:

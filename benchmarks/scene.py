@@ -36,16 +36,15 @@ def shrink(pictures: np.ndarray, factor: int) -> np.ndarray:
     return np.asarray(blocks.mean(axis=(2, 4)))
 
 
-def compare(rows: dict[str, np.ndarray], sheet: Path) -> None:
-    """With the first, at the rendered size and at half of it."""
-    original, *_ = rows.values()
-    for name, seen in [*rows.items()][1:]:
+def compare(original: np.ndarray, rows: dict[str, np.ndarray], sheet: Path) -> None:
+    """At the rendered size, and at half of it."""
+    for name, seen in rows.items():
         for factor in (1, 2):
             ours, theirs = shrink(seen, factor), shrink(original, factor)
             views = zip(round_trip.cameras(), map(round_trip.error, ours, theirs), strict=True)
             each = ", ".join(f"{camera.name} {error:.2%}" for camera, error in views)
             print(f"{name}, {ours.shape[2]} px: {round_trip.error(ours, theirs):.2%} ({each})")
-    linear = np.vstack([np.hstack(list(pictures[:, ::-1])) for pictures in rows.values()])
+    linear = np.vstack([np.hstack(list(each[:, ::-1])) for each in (original, *rows.values())])
     Image.fromarray((linear.clip(0, 1) ** (1 / 2.2) * 255).astype(np.uint8)).save(sheet)
 
 
@@ -86,24 +85,26 @@ def main() -> None:
         start = time.perf_counter()
         bpy.ops.matsmith.export_scene(filepath=str(file), density=options.density)
         print(f"{file.name}: {time.perf_counter() - start:.0f} s")
-    for file in plain:
-        round_trip.export_plainly(file)
     issues = gltf.validate(ours[0], out / "node_modules/gltf-validator")
     print(f"Khronos validator: {issues['numErrors']} errors, {issues['numWarnings']} warnings")
 
     round_trip.save_stage(out / "stage.blend")
-    rows = {"original": round_trip.render(round_trip.cameras())}
-    seen = round_trip.read_back(out / "stage.blend", *ours, *plain)
-    compare(rows | dict(zip((f.name for f in ours + plain), seen, strict=True)), out / "cycles.png")
-
+    original = round_trip.render(round_trip.cameras())
     light_as_three_does()
     bpy.context.scene.cycles.samples = SUPERSAMPLING**2
-    rows = {"original": round_trip.render(round_trip.cameras())}
-    size = width * SUPERSAMPLING, height * SUPERSAMPLING
+    shadowless = round_trip.render(round_trip.cameras())
+    np.savez(out / "original.npz", original=original, shadowless=shadowless)
+    for file in reversed(plain):
+        round_trip.export_plainly(file)
+
+    seen = round_trip.read_back(out / "stage.blend", *ours, *plain)
+    rows = {file.name: each for file, each in zip(ours + plain, seen, strict=True)}
+    compare(original, rows, out / "cycles.png")
+    size, rows = (width * SUPERSAMPLING, height * SUPERSAMPLING), {}
     for file in (ours[0], plain[0]):
         shown = gltf.show_in_three(file, size, SUN, SUN_STRENGTH, options.chromium)
         rows[f"{file.name} in three.js"] = shrink(shown, SUPERSAMPLING)
-    compare(rows, out / "three.png")
+    compare(shadowless, rows, out / "three.png")
 
 
 if __name__ == "__main__":
