@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from benchmarks.patterns import drawn_units, laid, overlap
 from matsmith import MatsmithError, Recipe
@@ -15,7 +16,10 @@ from matsmith.contract.patterns import PATTERNS, Layout, nearest_counts
 from matsmith.contract.record import MAPS
 from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
 from matsmith.maps.io.png import encode_png
-from matsmith.maps.patterns.drawing import draw_layout
+from matsmith.maps.patterns.drawing import draw_layout, draw_sketch
+from matsmith.maps.patterns.laying import lay
+from matsmith.maps.patterns.stock import Stock
+from matsmith.maps.resizing import resize
 from tests.support.controls import noise_for_redrawing, noise_for_the_unet, untouched_sketch
 
 SIDE, SIZE = 128, (128, 128)
@@ -59,13 +63,13 @@ def test_joints_lie_where_they_were_drawn_and_the_maps_wrap(starter):
     assert seam_ratio([each.basecolor[:-24, :-24] for each in made], 8) > MAX_SEAM_RATIO
 
 
-def test_grain_follows_each_plank_and_noise_has_none(starter, monkeypatch):
+def test_grain_follows_each_plank(starter):
     layout = Layout("herringbone", 4, 2, 0.1)
     faces = faces_of(layout)
 
-    def alignment():
+    def alignment(prompt):
         """For the worst plank: 1 if the shade changes only across it, and 0 if in any direction."""
-        shade = laid(starter, "oak wood", layout, 0, SIZE).basecolor.mean(axis=2)
+        shade = laid(starter, prompt, layout, 0, SIZE).basecolor.mean(axis=2)
         down, right = (np.roll(shade, 1, axis) - np.roll(shade, -1, axis) for axis in (0, 1))
         turns = np.square(right + 1j * down)
         return min(
@@ -74,9 +78,7 @@ def test_grain_follows_each_plank_and_noise_has_none(starter, monkeypatch):
             for n, unit in enumerate(layout.units(), 1)
         )
 
-    assert alignment() > 0.6
-    noise_for_the_unet(monkeypatch)
-    assert alignment() < 0.3
+    assert min(alignment("oak wood"), alignment("oak parquet")) > 0.6 > 0.3 > alignment("gravel")
 
 
 def test_the_model_weathers_a_wall_along_its_joints(starter, monkeypatch):
@@ -97,12 +99,19 @@ def test_the_model_weathers_a_wall_along_its_joints(starter, monkeypatch):
     assert agreement(ours) > 0.25 > 0.1 > max(agreement(walls()), agreement(sketches))
 
 
-def test_units_differ_and_joints_have_their_own_look(starter):
-    colour, faces = laid(starter, "red bricks", BOND, 0, SIZE).basecolor, faces_of(BOND)
-    bricks = np.array([colour[faces == number].mean(axis=0) for number in range(1, 9)])
-    mortar = colour[drawn_units(BOND, 0, SIDE) == 0].mean(axis=0)
-    assert (bricks[:, 0] > 1.5 * bricks[:, 1]).all() and bricks[:, 0].std() > 0.02
-    assert mortar[0] < 1.5 * mortar[1]
+def test_units_have_the_prompts_colour_and_differ_and_joints_have_their_own(starter, monkeypatch):
+    def bricks_and_mortar():
+        colour, faces = laid(starter, "red bricks", BOND, 0, SIZE).basecolor, faces_of(BOND)
+        bricks = np.array([colour[faces == number].mean(axis=0) for number in range(1, 9)])
+        return bricks, colour[drawn_units(BOND, 0, SIDE) == 0].mean(axis=0)
+
+    def is_red(colours):
+        return (colours[..., 0] > 1.5 * colours[..., 1]).all()
+
+    bricks, mortar = bricks_and_mortar()
+    assert is_red(bricks) and not is_red(mortar) and bricks[:, 0].std() > 0.02
+    noise_for_the_unet(monkeypatch)
+    assert not is_red(bricks_and_mortar()[0])
 
 
 @pytest.mark.parametrize("ink", [0, 1])
@@ -112,6 +121,15 @@ def test_a_sketch_in_either_ink_is_laid_and_baked(starter, ink):
     draft = starter.generate(Recipe("slate", size=SIZE, operation="pattern"), sketch=sketch)
     baked = starter.refine(draft, 256, sketch=sketch if ink else None)
     assert min(overlap(each.height, layout, 0) for each in (draft, baked)) >= 0.7
+
+
+def test_a_unit_that_runs_round_the_tile_has_no_cut():
+    bands = Image.fromarray(np.uint8(255) * (np.mgrid[:64, :64][0] % 32 > 4))
+    clouds = resize(np.random.default_rng(0).random((6, 6, 8), np.float32), 96, 96)
+    stock = Stock(np.full(8, 0.5), (clouds - 0.5) / 2, np.zeros(8), 0.3, 0.01, 1.3)
+    colour = lay(stock, draw_sketch(bands, (96, 96)), np.random.default_rng(0))[..., :3]
+    steps = np.abs(colour - np.roll(colour, 1, 1)).mean(axis=(0, 2))
+    assert steps.max() < 3 * np.median(steps)
 
 
 def test_a_bake_with_another_seed_keeps_the_planks_ends(starter):

@@ -11,6 +11,8 @@ from matsmith.maps.masks import blend, stretched
 from matsmith.maps.surface import Map
 from matsmith.maps.texture_set import TextureSet
 
+MIDDLE_PACE = 0.5
+
 
 @dataclass(frozen=True)
 class Mix(Operation):
@@ -37,7 +39,7 @@ class Mix(Operation):
         assert self.amount is not None
         mask = job.pictures.get(Role.MASK)
         share = self.amount * stretched(mask, job.size) if mask else self.amount
-        return job.denoise(Plan(job.prompt, job.photo, other=self.other, share=share))
+        return job.denoise(Plan(job.prompt, job.photo, other=self.other, share=_eased(share)))
 
     def enlarge(self, job: Enlargement) -> TextureSet:
         """Each prompt chooses the fine detail where it has the greater part."""
@@ -49,3 +51,9 @@ class Mix(Operation):
             share = self.amount * stretched(mask, job.size)
             return blend(job.bake(job.draft), job.bake(job.draft, prompt=self.other), share)
         return job.bake(job.draft, prompt=f"{job.recipe.prompt} with {self.other}")
+
+
+def _eased(share: float | Map) -> float | Map:
+    """Slower in the middle, where a model turns from one material to the other. The ends stay."""
+    lean = 2 * share - 1
+    return 0.5 + (MIDDLE_PACE * lean + (1 - MIDDLE_PACE) * lean**3) / 2

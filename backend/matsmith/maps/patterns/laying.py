@@ -66,10 +66,18 @@ def _cut(stock: Stock, drawing: Drawing, x: Map, y: Map, chance: np.random.Gener
     """Each unit from its own place in the stock, turned so that the grain runs along it."""
     count = len(drawing.grains)
     turns = stock.grain - drawing.grains + np.pi * chance.integers(0, 2, count)
+    # A unit that runs right round the tile meets itself, so its cut has to tile as the stock does.
+    height, width = drawing.unit.shape
+    endless = np.isin(
+        range(count), drawing.unit[(abs(x) > width / 2 - 1) | (abs(y) > height / 2 - 1)]
+    )
+    step = np.pi / 2 if width == height else np.pi
+    turns = np.where(endless, np.round(turns / step) * step, turns)
+    shrink = np.where(endless, 1, stock.shrink)[drawing.unit]
     cos, sin = np.cos(turns)[drawing.unit], np.sin(turns)[drawing.unit]
     starts = chance.uniform(0, stock.texture.shape[1::-1], (count, 2))[drawing.unit]
-    u = (starts[..., 0] + stock.shrink * (x * cos - y * sin)).astype(np.float32)
-    v = (starts[..., 1] + stock.shrink * (x * sin + y * cos)).astype(np.float32)
+    u = (starts[..., 0] + shrink * (x * cos - y * sin)).astype(np.float32)
+    v = (starts[..., 1] + shrink * (x * sin + y * cos)).astype(np.float32)
     planes = np.moveaxis(stock.texture, 2, 0)
     cut = np.dstack([cv2.remap(p, u, v, cv2.INTER_CUBIC, None, cv2.BORDER_WRAP) for p in planes])
     right, up = np.moveaxis(cut[..., NORMAL_XY], 2, 0)

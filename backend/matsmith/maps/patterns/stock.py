@@ -20,6 +20,7 @@ JOINT_SCALE, EDGE_WIDTH, TONE_WIDTH, MOTTLE_WIDTH = 0.015, 0.012, 0.03, 0.006
 JOINTED, JOINTED_WOOD = -0.5, -1.3
 MIN_FACE_SHARE = 0.25
 SHRINK = 1.3  # A unit is smaller than what the model draws on a whole tile. Fibres would vanish.
+STRAIGHT, FIBRE_LENGTH = 0.45, 0.04  # Wood whose grain is less coherent is combed.
 SHIFTS, OUTLIER = 12, 2.5
 # The contrast of brightness that a face is brought up to, by no more than this gain.
 LEAST_TEXTURE, MOST_GAIN, PALE_CALM = 0.06, 3.0, 0.8
@@ -48,7 +49,9 @@ class Stock:
         floors, faces = _joints(draft, JOINTED_WOOD if kind.directional else JOINTED)
         face = draft[faces].mean(axis=0)
         texture = (draft if faces.all() else _filled(draft, faces, chance)) - face
-        grain = _direction(texture)
+        grain, coherence = _direction(texture)
+        if kind.directional and coherence < STRAIGHT:
+            texture = _combed(texture, grain)
         texture[..., COLOUR] = _livened(texture[..., COLOUR], face, kind)
         normals = surface.normals_from_xy(draft[..., NORMAL_XY] * 2 - 1)
         if kind.clean:
@@ -98,11 +101,24 @@ def _livened(colour: Map, face: Map, kind: Surface) -> Map:
     return figure * gain if kind.clean else colour + figure * (gain - 1)
 
 
-def _direction(texture: Map) -> float:
-    """The way along which it changes least, by the structure tensor."""
+def _direction(texture: Map) -> tuple[float, float]:
+    """The way along which it changes least, and from 0 to 1 how clearly, by the structure tensor."""
     shade = np.ascontiguousarray(texture[..., COLOUR] @ LUMINANCE)
     x, y = (np.asarray(cv2.Scharr(shade, cv2.CV_32F, *axis)) for axis in ((1, 0), (0, 1)))
-    return float(np.arctan2(-2 * (x * y).sum(), (y * y - x * x).sum()) / 2)
+    doubled = complex((y * y - x * x).sum(), -2 * (x * y).sum())
+    return float(np.angle(doubled) / 2), abs(doubled) / float((x * x + y * y).sum() + 1e-9)
+
+
+def _combed(texture: Map, grain: float) -> Map:
+    """Drawn out into fibres. A draft of parquet has its grain running every way."""
+    rows, columns = texture.shape[:2]
+    down, across = np.fft.fftfreq(rows)[:, None] * columns, np.fft.rfftfreq(columns) * columns
+    along = across * np.cos(grain) + down * np.sin(grain)
+    # Fibres are finer than the mottle that they are made of.
+    gain = np.exp(-2 * (np.pi * FIBRE_LENGTH * along) ** 2) * np.hypot(down, across) ** 0.5
+    spectrum = np.fft.rfft2(texture, axes=(0, 1)) * gain[..., None]
+    combed = np.fft.irfft2(spectrum, (rows, columns), axes=(0, 1)).astype(np.float32)
+    return combed * texture.std(axis=(0, 1)) / (combed.std(axis=(0, 1)) + 1e-6)
 
 
 def _joint(face: Map, floors: Map, kind: Surface) -> Map:
