@@ -42,6 +42,8 @@ def desk(starter, tmp_path, monkeypatch):
         starter.generate(Recipe(name, size=(64, 64))).save(name, "set")
     shutil.copytree("LIBRARY", "materials/512")
     Image.effect_noise((300, 200), 40).convert("RGB").save("photo.jpg")
+    for name in ("mask.png", "sketch.png"):
+        Image.radial_gradient("L").point(lambda n: 255 * (n < 120)).save(name)
     Path("materials/index.csv").write_text("id,caption\na,brick\nb,sand\n")
     Path("prompts.csv").write_text("prompt\nsand\n")
     Path("prompts.txt").write_text("sand\n")

@@ -77,7 +77,7 @@ def test_a_new_prompts_colour_shows_and_noises_does_not(starter, stones, monkeyp
 
 
 def test_a_bake_keeps_the_rest_and_the_region_has_its_detail(starter, stones):
-    baked = starter.refine(stones, 2 * SIDE)
+    baked = starter.refine(stones, 3 * SIDE // 2)
     again, grass = (redraw(starter, baked, prompt) for prompt in ("", "green grass"))
     for made in (again, grass):
         assert made.size == baked.size and made.recipe.detail == baked.recipe.detail

@@ -51,6 +51,7 @@ def feathered(mask: Image.Image, size: Size) -> Map:
     padded = np.pad(stretched(marked, (width, height)), 2 * half, "wrap")
     faded = cv2.filter2D(cv2.dilate(padded, disc.astype(np.uint8)), -1, disc / disc.sum())
     share = resize(np.asarray(faded, np.float32)[2 * half : -2 * half, 2 * half : -2 * half], *size)
+    share = np.maximum(share, stretched(mask, size))
     return ((share - 0.5) * 1.002 + 0.5).clip(0, 1)  # Rounding must not leave a trace outside.
 
 

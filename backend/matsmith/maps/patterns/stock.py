@@ -24,7 +24,8 @@ STRAIGHT, FIBRE_LENGTH = 0.45, 0.04  # Wood whose grain is less coherent is comb
 SHIFTS, OUTLIER = 12, 2.5
 # The contrast of brightness that a face is brought up to, by no more than this gain.
 LEAST_TEXTURE, MOST_GAIN, PALE_CALM = 0.06, 3.0, 0.8
-DISTINCT = 0.12  # Joints of the draft's that are nearer its faces' brightness are not used.
+# Joints of the draft's that are nearer its faces' brightness are not used. Shadow helps dark ones.
+DARKER, LIGHTER = 0.12, 0.25
 MORTAR_HUE = 0.5  # The share of a joint's hue that is its own, and has not bled from the faces.
 GAP_SHADE, LIGHT_GROUT, DARK_GROUT, PALE = 0.3, (0.74, 0.72, 0.68), (0.47, 0.46, 0.44), 0.55
 JOINT_ROUGHNESS = 0.85
@@ -102,7 +103,7 @@ def _livened(colour: Map, face: Map, kind: Surface) -> Map:
 
 
 def _direction(texture: Map) -> tuple[float, float]:
-    """The way along which it changes least, and from 0 to 1 how clearly, by the structure tensor."""
+    """The way along which it changes least, and its coherence, by the structure tensor."""
     shade = np.ascontiguousarray(texture[..., COLOUR] @ LUMINANCE)
     x, y = (np.asarray(cv2.Scharr(shade, cv2.CV_32F, *axis)) for axis in ((1, 0), (0, 1)))
     doubled = complex((y * y - x * x).sum(), -2 * (x * y).sum())
@@ -128,7 +129,7 @@ def _joint(face: Map, floors: Map, kind: Surface) -> Map:
     own = floors[:, COLOUR].mean(axis=0) if len(floors) else face[COLOUR]
     if kind.directional or face[METALLIC] > 0.5:
         joint[COLOUR] *= GAP_SHADE
-    elif abs(own @ LUMINANCE - shade) > DISTINCT and not kind.clean:
+    elif not (kind.clean or -DARKER < own @ LUMINANCE - shade < LIGHTER):
         joint[COLOUR] = own * MORTAR_HUE + own @ LUMINANCE * (1 - MORTAR_HUE)
     else:
         joint[COLOUR] = DARK_GROUT if shade > PALE else LIGHT_GROUT
