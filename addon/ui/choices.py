@@ -45,6 +45,11 @@ def keep(settings: Any, names: Iterable[str]) -> Callable[[Any], None]:
     return restore
 
 
+def inherited_model(settings: Any, panel: Any) -> dict[str, Any]:
+    """A material whose model has never been chosen takes the panel's."""
+    return {} if settings.is_property_set("model") else of(panel, MODEL)
+
+
 def for_model(location: str) -> dict[str, str]:
     """From a location or its alias."""
     if location in (DEFAULT_MODEL, STARTER_MODEL):

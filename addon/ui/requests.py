@@ -138,7 +138,7 @@ def fill(objects: list[bpy.types.Object], panel: Any, given: dict[str, Any]) -> 
     """One draft for each material whose prompt has none yet."""
 
     def ask(layer: Layer) -> Job:
-        values = inherited_model(layer, panel) | given | {"variants": 1}
+        values = choices.inherited_model(layer, panel) | given | {"variants": 1}
         values["prompt"] = fill_prompt(layer.id_data)
         return generate(Target.of(layer), layer, values)
 
@@ -157,11 +157,6 @@ def for_each(layers: list[Layer], ask: Callable[[Layer], Job]) -> list[Job]:
                 queue.cancel(job)
             raise InputError(f"{layer.id_data.name}: {error}") from error
     return jobs
-
-
-def inherited_model(settings: Any, panel: Any) -> dict[str, Any]:
-    """A material whose model has never been chosen takes the panel's."""
-    return {} if settings.is_property_set("model") else choices.of(panel, choices.MODEL)
 
 
 def unfilled(objects: list[bpy.types.Object]) -> list[bpy.types.Material]:

@@ -100,28 +100,29 @@ def test_a_day_by_mouse_and_keyboard(desktop, tmp_path):
     assert ask("shown()") == "red_brick_wall_0_basecolor"
 
     ask("choose(count=1)")
-    click(find(".pattern", across=0.6, below=generate))
+    click(find("pattern", across=0.6, below=generate))
     desktop.key("h")  # Herringbone.
     finish(generate, variants=3)
     assert ask("recipe()")["parameters"]["pattern"] == "herringbone"
 
-    ask("show('ShaderNodeTree', ['Rework', 'Redraw a Region', 'Bake'])")
+    ask("show('ShaderNodeTree', ['Rework', 'Redraw a Region'])")
     desktop.enter(prompt := find("redraw_prompt"), "green moss")
     click(find("on='object'", below=(0, prompt[1] + 60)))  # The editor is lent to a viewport.
     desktop.wait("editor.type == 'VIEW_3D'")
     desktop.drag(*(ask(f"in_viewport(({x}, -1, 0))") for x in (-0.2, 0.2)))
     desktop.key("Return")
     before = np.array(ask("colours()"))
-    finish(redraw := find("matsmith.redraw", below=prompt), variants=4)
+    finish(find("matsmith.redraw", below=prompt), variants=4)
     after, marked = np.array(ask("colours()")), np.array(ask("colours(settings().redraw_mask)"))
     changed, marked = (after != before).any(axis=2), marked[..., 0] > 0.5
     assert changed[marked].mean() > 0.9 and 0.01 < changed.mean() < 0.5
     red, green, _ = after[marked].mean(axis=0)
     assert green > red
 
-    click(find("matsmith.bake", below=redraw))
+    ask("show('ShaderNodeTree', ['Bake'])")
+    click(find("matsmith.bake", below=prompt))
     desktop.wait("shown() == 'green_moss_1024_basecolor'")
-    desktop.move((300, 600))
+    desktop.move((100, 500))
     desktop.key("ctrl+z")
     assert np.array_equal(ask("colours()"), after)
 
@@ -130,7 +131,7 @@ def test_a_day_by_mouse_and_keyboard(desktop, tmp_path):
     ask("choose(photo_mode='match')")
     ask("show('VIEW_3D', ['Start From', 'Photo'])")
     click(find("move_corners"))
-    desktop.wait("editor.type == 'IMAGE_EDITOR' and in_image(1, 0)[0] - in_image(0, 0)[0] > 400")
+    desktop.wait("editor.type == 'IMAGE_EDITOR' and in_image(1, 0)[0] - in_image(0, 0)[0] > 300")
     desktop.drag(ask("in_image(0.25, 1)"), ask("in_image(0.1, 0.8)"))
     desktop.key("Return")
     corners = [float(each) for each in ask("settings().corners").split(",")]

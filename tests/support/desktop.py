@@ -9,7 +9,7 @@ from pathlib import Path
 
 from PIL import ImageGrab
 
-WIDTH, HEIGHT = 1280, 1200
+WIDTH, HEIGHT = 800, 900  # Software OpenGL takes its time over each pixel of each redraw.
 PATIENCE = 180
 
 

@@ -125,6 +125,7 @@ def serve():
 
 bpy.context.preferences.view.show_splash = False
 bpy.context.preferences.view.show_tooltips = False
+bpy.context.window_manager.matsmith.size = "small"
 bpy.context.preferences.view.smooth_view = 0
 bpy.context.preferences.system.viewport_aa = "OFF"
 editor.spaces.active.overlay.show_overlays = False

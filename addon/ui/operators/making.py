@@ -124,7 +124,7 @@ class Fill(Modelled, bpy.types.Operator):
     def models(self, context: bpy.types.Context) -> list[str]:
         panel, given = choices.settings_of(context), self.given()
         each = (m.matsmith for m in requests.unfilled(context.selected_objects))
-        wanted = (choices.of(s) | requests.inherited_model(s, panel) | given for s in each)
+        wanted = (choices.of(s) | choices.inherited_model(s, panel) | given for s in each)
         return sorted(set(map(choices.location_of, wanted)))
 
     def jobs(self, context: bpy.types.Context) -> list[Job]:

@@ -96,8 +96,21 @@ def _activate(layer: Any, active: bool) -> None:
         layer.id_data.matsmith.active_layer = layer.name if active else ""
 
 
-def _warm(settings: Any, _: object) -> None:
-    """When the prompt is entered. An update on each key would render the material again on each."""
+def _enter_prompt(settings: Any, context: bpy.types.Context) -> None:
+    """An update on each key would render the material again on each, so this waits for Enter."""
+    if context.region and context.scene.matsmith.is_property_set("model"):
+        choices.assign(settings, choices.inherited_model(settings, context.scene.matsmith))
+    _warm(settings)
+
+
+def _choose_model(settings: Any, context: bpy.types.Context) -> None:
+    """What is chosen in the panel, which has a region, is the choice for the next material too."""
+    if context.region and settings != context.scene.matsmith:
+        choices.assign(context.scene.matsmith, choices.of(settings, choices.MODEL))
+    _warm(settings)
+
+
+def _warm(settings: Any) -> None:
     with suppress(InputError):
         installation.warm(choices.location_of(choices.of(settings)))
 
@@ -148,7 +161,7 @@ class Maps(AdjustSettings, GuideSettings, PhotoSettings):
     model_alias: StringProperty(description="The custom model's hub id, or its folder's alias")
 
     prompt: StringProperty(
-        name="Prompt", description="The material to make, in a few words", update=_warm
+        name="Prompt", description="The material to make, in a few words", update=_enter_prompt
     )
     count: IntProperty(
         name="Variants",
@@ -163,12 +176,13 @@ class Maps(AdjustSettings, GuideSettings, PhotoSettings):
         name="Model",
         description="The model that makes the maps",
         items=MODELS,
-        update=_warm,
+        update=_choose_model,
         **FIXED,
     )
     custom_model: StringProperty(
         name="Checkpoint",
         description="A folder on the worker's machine, or a hub id (owner/name)",
+        update=_choose_model,
         **aliased("model_alias", paths.hide_model),
     )
     quality: EnumProperty(
