@@ -27,7 +27,7 @@ def test_variants_arrive_one_by_one_and_the_first_goes_on(plane, click, run_time
     run_timer(until=lambda: plane.active_material)
     material = plane.active_material
     assert seeds(material) == [0] and job in queue.jobs.values()
-    assert tuple(active(material).draft.thumbnail.size) == (128, 128)
+    assert tuple(active(material).draft.thumbnail.size) == (256, 256)
     run_timer()
     assert (seeds(material), recipe(active(material))["seed"]) == ([0, 1, 2], 0)
     generate()

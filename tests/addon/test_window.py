@@ -94,7 +94,7 @@ def test_a_day_by_mouse_and_keyboard(desktop, tmp_path):
     ask("show('VIEW_3D', ['Start From', 'Pattern'])")
     desktop.enter(find("prompt"), "red brick wall")
     finish(generate := find("generate"), variants=2)
-    click(find("pick", across=0.7, below=generate))
+    click(find("pick", across=0.45, below=generate))
     assert ask("shown()") == "red_brick_wall_1_basecolor"
     desktop.key("alt+Left")
     assert ask("shown()") == "red_brick_wall_0_basecolor"

@@ -128,6 +128,7 @@ bpy.context.preferences.view.show_tooltips = False
 bpy.context.window_manager.matsmith.size = "small"
 bpy.context.preferences.view.smooth_view = 0
 bpy.context.preferences.system.viewport_aa = "OFF"
+editor.spaces.active.region_3d.view_distance = 5
 editor.spaces.active.overlay.show_overlays = False
 # Software OpenGL takes minutes to compile EEVEE's shaders for the material's icon.
 bpy.context.scene.render.engine = "CYCLES"

@@ -48,7 +48,7 @@ def draw(layout: UILayout, context: Context) -> None:
             shown = variant.shows_bake == (name == "bake")
             row.operator("matsmith.show", text=text, depress=shown).maps = name
     if len(context.selected_objects) > 1 or len(context.object.material_slots) > 1:
-        layout.operator("matsmith.bake_selected", icon="SNAP_FACE")
+        layout.operator("matsmith.bake_selected", icon="RESTRICT_SELECT_OFF")
     if layer.detail:
         layout.separator()
         layout.prop(layer, "refiner")

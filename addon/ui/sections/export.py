@@ -29,6 +29,6 @@ def draw(layout: UILayout, context: Context) -> None:
         paragraph(layout, context, f"Not in the maps: {', '.join(lost)}.", "INFO")
     job_button(layout, target, JobKind.EXPORT, "EXPORT")
     if len(context.selected_objects) > 1 or len(context.object.material_slots) > 1:
-        layout.operator("matsmith.export_selected", icon="SNAP_FACE")
+        layout.operator("matsmith.export_selected", icon="RESTRICT_SELECT_OFF")
     text = "Update the Asset" if material.asset_data else "Mark as Asset"
     layout.operator("matsmith.mark_asset", text=text, icon="ASSET_MANAGER")

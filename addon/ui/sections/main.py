@@ -61,7 +61,7 @@ def draw(layout: UILayout, context: Context) -> None:
         row.label(text=f"On {count} objects", icon="LINKED")
         row.operator("matsmith.copy")
     if len(context.selected_objects) > 1 or len(obj.material_slots) > 1:
-        layout.operator("matsmith.fill", icon="SNAP_FACE")
+        layout.operator("matsmith.fill", icon="RESTRICT_SELECT_OFF")
 
 
 def _guides(column: UILayout, settings: Layer) -> None:
