@@ -96,6 +96,9 @@ def _tint(tree: Tree, numbers: Levels) -> None:
     inputs["By Color"].default_value = colour @ to_srgb
     inputs["By Relief"].default_value = height, roughness, tilt
     inputs["Bias"].default_value = numbers.parts.bias
+    inputs["By Hue"].default_value = numbers.parts.veto @ to_srgb
+    inputs["Total"].default_value = to_srgb.sum(axis=0)
+    inputs["Bottom"].default_value = (*numbers.parts.bottom, 0)
     for role in ("height", "roughness", "normal"):
         socket, start = inputs[wiring.LABELS[role]], wiring.untouched(tree, role)
         if start and [link.from_socket for link in socket.links] != [start]:

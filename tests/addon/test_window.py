@@ -126,6 +126,7 @@ def test_a_day_by_mouse_and_keyboard(desktop, tmp_path):
     desktop.key("ctrl+z")
     assert np.array_equal(ask("colours()"), after)
 
+    ask("list(bpy.ops.mesh.primitive_plane_add())")
     Image.effect_noise((200, 100), 40).save(tmp_path / "photo.png")
     ask(f"list(bpy.ops.matsmith.open_photo(path={str(tmp_path / 'photo.png')!r}))")
     ask("choose(photo_mode='match')")

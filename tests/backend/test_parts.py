@@ -1,5 +1,8 @@
 """Color by part, and what the presets make of a set's extra maps."""
 
+from dataclasses import replace
+
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -47,6 +50,19 @@ def test_real_faces_take_the_colour_and_their_joints_stay(name, tmp_path):
     material = Material.load(shared(f"materials/512/{name}"))
     low, high = np.quantile(material.height, (0.1, 0.5))
     check_blue_faces(material, material.height >= high, material.height <= low, tmp_path)
+
+
+def test_bevels_and_pits_of_the_faces_colour_are_no_joints(wall):
+    material, joints = wall
+    grooves = cv2.dilate(joints.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    bevels = grooves & ~joints
+    tilted = np.where(grooves[..., None], np.float32((0.85, 0.5, 0.85)), np.float32((0.5, 0.5, 1)))
+    height = np.where(joints, 0.1, np.where(bevels, 0.3, 0.8)).astype(np.float32)
+    material = material.with_maps({"normal": tilted, "height": height})
+    parts = parts_of(material)
+    assert joint_mask(material, replace(parts, veto=(1, 1, 1)))[bevels].mean() > 0.5
+    mask = joint_mask(material, parts)
+    assert mask[bevels].mean() < 0.1 and mask[joints].mean() > 0.95
 
 
 def test_the_height_says_which_part_is_the_joints(wall):

@@ -2,6 +2,8 @@
 
 import bpy
 
+from matsmith.contract.parts import DARK
+
 from . import spaces
 from .graph import Graph, Value, group
 
@@ -33,7 +35,10 @@ def tint_by_part(graph: Graph) -> None:
     unit = graph.input("Normal", "Color", (0.5, 0.5, 1, 1)).do("MULTIPLY_ADD", 2, -1).unit()
     relief = graph.vector(height, roughness, (unit * unit) @ (1, 1, 0))
     score = colour @ graph.input("By Color", "Vector") + relief @ graph.input("By Relief", "Vector")
-    joints = (score + graph.input("Bias", "Float")).clamp()
+    lifted = colour + (DARK,) * 3
+    veto = (lifted @ graph.input("By Hue", "Vector")) / (lifted @ graph.input("Total", "Vector"))
+    bottom = graph.vector(height, 1, 0) @ graph.input("Bottom", "Vector")
+    joints = (score + graph.input("Bias", "Float")).min(veto.max(bottom)).clamp()
     tinted = _tinted(graph, colour).towards(_tinted(graph, colour, "Joint "), joints)
     graph.output("Color", tinted, "Color")
     graph.output("Joints", joints, "Float")

@@ -8,7 +8,7 @@ from typing import Literal
 from matsmith.contract import limits
 from matsmith.contract.errors import InputError
 from matsmith.contract.limits import check_number
-from matsmith.contract.parts import Parts
+from matsmith.contract.parts import Parts, hue
 from matsmith.contract.record import Colour, Statistics
 
 Metal = Literal["generated", "off", "on"]
@@ -126,9 +126,6 @@ def _tint(target: Colour, mean: Colour) -> Tint:
 
     def room(value: float) -> float:
         return (value + 0.005) * (1.15 - value)
-
-    def hue(colour: Colour) -> list[float]:
-        return [(value + 0.005) / (sum(colour) + 0.015) for value in colour]
 
     def dot(first: Sequence[float], second: Sequence[float]) -> float:
         return sum(a * b for a, b in zip(first, second, strict=True))

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from matsmith.contract.adjustments import Adjustments, Level, Levels, Tint, levels
-from matsmith.contract.parts import Parts, find_parts, places
+from matsmith.contract.parts import COLOUR, DARK, Parts, find_parts, places
 from matsmith.maps import surface
 from matsmith.maps.colour import to_linear, to_srgb
 from matsmith.maps.surface import BAND, Map
@@ -28,8 +28,12 @@ def parts_of(material: TextureSet, spread: float = 0.0) -> Parts:
 
 def joint_mask(material: TextureSet, parts: Parts, rows: slice = slice(None)) -> Map:
     """1 on the joints and 0 on the faces."""
-    weights = np.array(parts.weights, np.float32)
-    return (_features(material, rows) @ weights + np.float32(parts.bias)).clip(0, 1)
+    features = _features(material, rows)
+    colour = features[..., COLOUR] + DARK
+    veto = colour @ np.array(parts.veto, np.float32) / colour.sum(axis=2)
+    score = features @ np.array(parts.weights, np.float32) + np.float32(parts.bias)
+    scale, offset = parts.bottom
+    return np.minimum(score, np.maximum(veto, features[..., 0] * scale + offset)).clip(0, 1)
 
 
 def apply_levels(material: TextureSet, levels: Levels) -> TextureSet:
