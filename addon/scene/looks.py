@@ -130,7 +130,7 @@ class Look:
                 images.append(node)
             elif node == blend:
                 waiting.append(node.inputs[socket.name])
-            elif node == normal:
+            elif node == normal and "Color" in node.inputs:  # The box mapping of 0.1 has three.
                 waiting += [node.inputs["Color"], node.inputs["Strength"]]
             elif _is_pure(node):
                 waiting += node.inputs

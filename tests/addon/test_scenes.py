@@ -13,11 +13,13 @@ from benchmarks import round_trip
 from tests.support import zoo
 from tests.support.khronos import validated
 from tests.support.scenes import look_down, paint, press, shown, sun
+from tests.support.shared import shared
 
 ops = bpy.ops.matsmith
 SUFFIXES = (".glb", ".fbx", ".usdc")
 DENSITY = 170
 WITHIN = 0.02
+UNREAD = {"rna_type", "depsgraph", "curves"}  # Reading a colour curve can crash bpy 4.2.
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +133,7 @@ def state():
             found[path] = np.array(value[:]).tobytes() if is_array else value
         elif (key := (type(value), value.as_pointer())) not in seen:
             seen.add(key)
-            for name in sorted({*value.bl_rna.properties.keys()} - {"rna_type", "depsgraph"}):
+            for name in sorted({*value.bl_rna.properties.keys()} - UNREAD):
                 visit(f"{path}.{name}", getattr(value, name))
             if isinstance(value, bpy.types.Object | bpy.types.Node):
                 found[path] = [(name, np.array(each).tobytes()) for name, each in value.items()]
@@ -206,6 +208,18 @@ def test_a_missing_image_is_named(plane, tmp_path):
     with pytest.raises(RuntimeError, match="Poster: the image Lost has no pixels"):
         ops.export_scene(filepath=str(tmp_path / "a.glb"))
     assert not any(tmp_path.iterdir())
+
+
+def test_objects_linked_from_a_file_of_the_first_release_export(plane, tmp_path):
+    file = shared("released/0.1/scene.blend")
+    with bpy.data.libraries.load(str(file), link=True) as (_, linked):
+        linked.objects = ["Sphere", "Plane", "Cube"]
+    for obj in linked.objects:
+        bpy.context.scene.collection.objects.link(obj)
+    bpy.ops.object.select_all(action="SELECT")
+    ops.export_scene(filepath=str(tmp_path / "a.glb"), density=16)
+    materials = document(tmp_path / "a.glb")["materials"]
+    assert len(materials) == 3 and all("normalTexture" in each for each in materials)
 
 
 def test_the_maps_of_a_selection_are_each_exported_once(wall, tmp_path):
