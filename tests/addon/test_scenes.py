@@ -19,7 +19,7 @@ ops = bpy.ops.matsmith
 SUFFIXES = (".glb", ".fbx", ".usdc")
 DENSITY = 170
 WITHIN = 0.02
-UNREAD = {"rna_type", "depsgraph", "curves"}  # Reading a colour curve can crash bpy 4.2.
+UNREAD = {"rna_type", "depsgraph", "curves", "uv_sculpt"}  # Reading the last two crashes bpy 4.2.
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +136,7 @@ def state():
             for name in sorted({*value.bl_rna.properties.keys()} - UNREAD):
                 visit(f"{path}.{name}", getattr(value, name))
             if isinstance(value, bpy.types.Object | bpy.types.Node):
-                found[path] = [(name, np.array(each).tobytes()) for name, each in value.items()]
+                found[path] = value.id_properties_ensure().to_dict()
 
     bpy.context.view_layer.update()
     for block in sorted(bpy.data.user_map(), key=repr):
