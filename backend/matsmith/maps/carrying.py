@@ -15,12 +15,11 @@ from matsmith.maps.texture_set import TextureSet
 
 FINE_PIXELS = 2  # The blur that leaves the finest of what the small maps show.
 MOST_GAIN, LEAST_ROUGHNESS_GAIN = 2.0, 0.6
-FINER = 1.25
 
 
 def is_finer(maps: TextureSet, size: Size) -> bool:
     """Whether they hold detail that that size cannot show."""
-    return max(maps.size) > FINER * max(size)
+    return max(maps.size) > max(size)
 
 
 def small_channels(maps: TextureSet, size: Size) -> Map:
