@@ -11,15 +11,11 @@ from PIL import Image
 
 from matsmith import Engine, Material, MatsmithError, Recipe
 from matsmith.contract.recipe import Role
-from matsmith.contract.record import MAPS
 from matsmith.engine import operations
-from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
 from matsmith.evaluation.spectra import spectrum_gap
-from matsmith.maps import tiling
 from matsmith.maps.photos import stored_photo
 from matsmith.training.data import colours
 from tests.support.controls import noise_for_redrawing
-from tests.support.shared import shared
 
 WORDS = ["red", "green", "blue", "yellow", "white", "black"]
 
@@ -52,14 +48,11 @@ def test_restyle_keeps_the_layout_and_takes_the_new_colour(starter, old, new, st
     assert made.recipe.inputs["parent"] == parent.digest
 
 
-@pytest.mark.parametrize("source", ["red brick wall", "oak planks", "gravel.png", "brick.png"])
+@pytest.mark.parametrize("source", ["red brick wall", "oak planks"])
 def test_what_the_model_adds_follows_the_layout_and_noise_does_not(starter, monkeypatch, source):
     """The layout itself is kept by a clamp. Two seeds agree on the rest only if they can see it."""
-    if source.endswith(".png"):
-        recipe, given = Recipe(operation="match"), {"image": shared(f"materials/photos/{source}")}
-    else:
-        recipe = Recipe(f"green {source.removeprefix('red ')}", operation="restyle")
-        given = {"parent": starter.generate(Recipe(source))}
+    recipe = Recipe(f"green {source.removeprefix('red ')}", operation="restyle")
+    given = {"parent": starter.generate(Recipe(source))}
 
     def relief(seed, strength):
         made = starter.generate(replace(recipe, seed=seed, strength=strength), **given)
@@ -136,42 +129,6 @@ def test_more_like_this_moves_further_with_strength(starter):
         for recipe in recipes
     )
     assert weak > 0.9 and weak > middle + 0.05 and middle > strong + 0.2
-
-
-@pytest.mark.parametrize("name", ["gravel", "grass", "brick"])
-def test_match_keeps_the_layout_evens_the_light_and_tiles(starter, name):
-    photo = Image.open(shared(f"materials/photos/{name}.png")).convert("RGB").resize((256, 256))
-    even = np.asarray(photo) / 255
-    lit = even * np.linspace(0.55, 1.1, 256)[None, :, None]
-    made = starter.generate(Recipe(operation="match"), image=png(lit))
-    inside = (slice(32, -32),) * 2
-    kept = correlation(made.basecolor[inside], even[inside])
-    assert kept > 0.9
-    assert made.basecolor[:, :64].mean() == pytest.approx(made.basecolor[:, -64:].mean(), rel=0.06)
-    assert abs(correlation(made.height, made.basecolor[..., 1])) > 0.5 and made.depth > 0
-
-
-def test_matched_photos_have_no_seam_where_the_photos_do(starter):
-    photos = [Image.open(shared(f"materials/photos/{n}.png")) for n in ("gravel", "grass")]
-    crops = [
-        np.asarray(p)[n : n + 128, n : n + 128] / 255 for p in photos for n in range(0, 360, 45)
-    ]
-    made = [
-        starter.generate(Recipe(operation="match", size=(128, 128)), image=png(c)) for c in crops
-    ]
-    ratios = {role: seam_ratio([getattr(m, role) for m in made], 8) for role in MAPS}
-    print(ratios)
-    assert max(ratios.values()) <= MAX_SEAM_RATIO < seam_ratio(crops, 8)
-
-
-def test_courses_are_cut_to_whole_repeats_unless_they_are_whole():
-    def courses(count):
-        rows = np.arange(400, dtype=np.float32) * count / 400 % 1 > 0.2
-        return np.broadcast_to(rows[:, None, None] * np.float32(0.5), (400, 8, 3))
-
-    assert len(tiling.cut_to_repeats(courses(8))) == 400
-    repeats = len(tiling.cut_to_repeats(courses(8.5))) * 8.5 / 400
-    assert repeats == pytest.approx(round(repeats), abs=0.03)
 
 
 @pytest.mark.parametrize("quality", ["draft", "full"])

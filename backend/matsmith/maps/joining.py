@@ -15,9 +15,9 @@ from matsmith.maps.surface import Map
 
 MIN_OVERLAP, MAX_OVERLAP = 0.07, 0.4  # Of the width.
 OVERLAP_COST = 0.35  # In correlation, for all of the width.
-TONE_WIDTH = 0.03
+TONE_WIDTH, CUT_WIDTH = 0.03, 0.007
 JOINT_WIDTH = 0.02
-JOINT_PULL = 0.6
+JOINT_PULL = 1.0
 
 
 @dataclass(frozen=True)
@@ -27,25 +27,27 @@ class Join:
     cut: Map
     """For rows from top to bottom, where the right edge gives way, as a share of the overlap."""
 
-    def columns(self, width: int) -> int:
+    def columns(self, width: int) -> float:
         """How wide a picture has to be, to be `width` wide when it is joined."""
-        return round(width / (1 - self.overlap))
+        return width / (1 - self.overlap)
 
     def apply(self, values: Map, width: int) -> Map:
-        """To H x `columns(width)` x C values, of any resolution."""
+        """To H x W x C values of any resolution, where W is the whole part of `columns(width)`."""
         rows, overlap = len(values), values.shape[1] - width
         if not overlap:
             return values
         end, start = values[:, width:], values[:, :overlap]
         places = (np.arange(rows) + 0.5) * len(self.cut) / rows - 0.5
-        cut = np.interp(places, np.arange(len(self.cut)), self.cut) * overlap
+        cut = np.interp(places, np.arange(len(self.cut)), self.cut) * (self.columns(width) - width)
         across = np.arange(overlap, dtype=np.float32) + 0.5
-        share = (across - cut[:, None].astype(np.float32) + 0.5).clip(0, 1)
-        share = cv2.GaussianBlur(share, (0, 0), 0.3 + rows / len(self.cut) / 4)[..., None]
-        step = start - end
+        beyond = across - cut.clip(1, overlap - 1)[:, None].astype(np.float32)
+        feather = 0.3 + rows / len(self.cut) / 4
+        share = cv2.GaussianBlur((beyond + 0.5).clip(0, 1), (0, 0), feather)[..., None]
+        # Only the step at the cut is spread, so a brick beside a joint keeps its own colour.
+        step, near = start - end, np.exp(-np.square(beyond / (width * CUT_WIDTH)))[..., None]
+        tone = _tone(step * near, width) / (_tone(near, width) + 0.01)
         joined = values[:, :width].copy()
-        ramp = across[:, None] / overlap
-        joined[:, :overlap] = end + step * share + _tone(step, width) * (ramp - share)
+        joined[:, :overlap] = end + step * share + tone * (across[:, None] / overlap - share)
         return joined
 
 
@@ -76,8 +78,8 @@ def find_join(colour: Map, overlap: float, random: Generator) -> Join:
     step = colour[:, :count] - colour[:, -count:]
     unlike = np.linalg.norm(step - _tone(step, colour.shape[1]), axis=2)
     joints = _joints(colour @ LUMINANCE)
-    cost = unlike / (unlike.mean() + 1e-6) + 0.1
-    cost += JOINT_PULL * (2 - joints[:, :count] - joints[:, -count:])
+    on_faces = 1 - (joints[:, :count] + joints[:, -count:]) / 2
+    cost = unlike / (unlike.mean() + 1e-6) * (on_faces + 0.1) + JOINT_PULL * on_faces + 0.03
     cost = cv2.GaussianBlur(cost * random.uniform(0.8, 1.2, cost.shape), (0, 0), 0.7)
     # The tile wraps, so the cut has to end where it began: at the middle of a cut that is free.
     middle, inner = len(cost) // 2, cost[:, 1:-1]
@@ -95,14 +97,15 @@ def cheapest_path(cost: Map, anchor: int | None = None) -> Map:
     runs = np.cumsum(cost, axis=1)
     total = np.zeros(len(columns)) if anchor is None else np.where(columns == anchor, 0, np.inf)
     entries = []
-    for row, run in zip(cost, runs, strict=True):
+    for row, run, before in zip(cost, runs, runs - cost, strict=True):
         entries.append(total + row)
         rightwards = np.minimum.accumulate(entries[-1] - run) + run
-        leftwards = np.minimum.accumulate((entries[-1] + run)[::-1])[::-1] - run
+        leftwards = np.minimum.accumulate((entries[-1] + before)[::-1])[::-1] - before
         total = np.minimum(rightwards, leftwards)
     path = [int(total.argmin()) if anchor is None else anchor]
-    for entry, run in zip(entries[:0:-1], runs[:0:-1], strict=True):
-        path.append(int((entry + np.abs(run - run[path[-1]])).argmin()))
+    for entry, run, before in zip(entries[:0:-1], runs[:0:-1], (runs - cost)[:0:-1], strict=True):
+        walks = np.maximum(run[path[-1]] - run, before - before[path[-1]])
+        path.append(int((entry + walks).argmin()))
     return np.array(path[::-1], np.float32)
 
 
@@ -114,10 +117,17 @@ def _edges_meet(grey: Map) -> bool:
 
 
 def _joints(grey: Map) -> Map:
-    """1 on the thin lines, dark or light, that part larger shapes. Dark ones are the more usual."""
+    """1 on the thin lines, dark or light, that part larger shapes. Dark ones are the more usual.
+
+    Mortar between bricks of many tones is neither, so any strong edge counts for nearly as much.
+    """
     detail = _detail(grey, JOINT_WIDTH)
     detail /= detail.std() + 1e-6
-    return (detail if (detail**3).mean() > 0.5 else -detail).clip(0, 1)
+    lines = (detail if (detail**3).mean() > 0.5 else -detail).clip(0, 1)
+    edges = np.hypot(*np.gradient(cv2.GaussianBlur(grey, (0, 0), 0.8)))
+    edges = (edges / (edges.mean() + 1e-6) - 0.8).clip(0, 0.9)
+    is_clear = abs((detail**3).mean()) > 0.5
+    return np.maximum(lines, edges * 0.5) if is_clear else np.maximum(lines * 0.5, edges)
 
 
 def _detail(grey: Map, width: float) -> Map:

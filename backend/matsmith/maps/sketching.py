@@ -6,7 +6,6 @@ tells how such a material is coloured, how rough it is and how steep.
 
 import numpy as np
 
-from matsmith.maps import surface
 from matsmith.maps.channels import COLOUR, HEIGHT, METALLIC, NORMAL_XY, ROUGHNESS
 from matsmith.maps.colour import LUMINANCE
 from matsmith.maps.surface import Map
@@ -14,11 +13,7 @@ from matsmith.maps.surface import Map
 FINISH = slice(ROUGHNESS, METALLIC + 1)
 MAP_SLICES = (COLOUR, NORMAL_XY, slice(HEIGHT, HEIGHT + 1), FINISH)
 # Widths of Gaussian blurs, in tile widths.
-STAIN_WIDTH, GRAIN_WIDTH, SWELL_WIDTH = 0.03, 0.003, 0.05
-# Joints are the lopsided part of a histogram. The photo must be skewed above the
-# first of these, and the exemplar's height below the second.
-LIGHT_JOINTS, SUNKEN_JOINTS = 0.6, 0.15
-MAX_SLOPE = 0.45
+STAIN_WIDTH = 0.03
 UNIT_WIDTH = 0.03  # Of a blur that is about as wide as a brick is high.
 DOUBTED, TRUSTED, WEATHERING = 0.45, 0.75, 0.7
 
@@ -48,26 +43,6 @@ def recoloured(parent: Map, exemplar: Map) -> Map:
     sketch[..., COLOUR] = blur(exemplar[..., COLOUR], STAIN_WIDTH) + shade[..., None] * axis * gain
     sketch[..., FINISH] = _finish(parent[..., HEIGHT], exemplar)
     return sketch.clip(0, 1)
-
-
-def from_colour(colour: Map, exemplar: Map) -> Map:
-    """Light is high, unless thin light lines are the joints of a material with no peaks."""
-    grey = (colour @ LUMINANCE)[..., None]
-    relief = (blur(grey, GRAIN_WIDTH) - blur(grey, SWELL_WIDTH))[..., 0]
-    if skew(relief) > LIGHT_JOINTS and skew(exemplar[..., HEIGHT]) < SUNKEN_JOINTS:
-        relief = -relief
-    # The floor keeps the noise of a plain photo from being blown up into relief.
-    spread = max(float(relief.std()), 0.015)
-    height = (0.5 + np.tanh(relief / spread / 2) * 2 * max(exemplar[..., HEIGHT].std(), 0.05)).clip(
-        0, 1
-    )
-    right, up = surface.gradient(height)
-    wanted = np.clip((exemplar[..., NORMAL_XY] * 2 - 1).std() * 2**0.5, 0.08, MAX_SLOPE)
-    depth = wanted * relief.std() / spread / (np.sqrt((right**2 + up**2).mean()) + 1e-6)
-    normal = surface.normals_from_slopes(right * depth, up * depth)[..., :2] * 0.5 + 0.5
-    return (
-        np.dstack([colour, normal, height, _finish(height, exemplar)]).astype(np.float32).clip(0, 1)
-    )
 
 
 def limit_change(sketch: Map, answer: Map, freedom: float) -> Map:

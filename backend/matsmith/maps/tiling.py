@@ -1,93 +1,114 @@
-"""Turns a photo into a base colour: evenly lit, and seamless."""
+"""Turns a photo into a tile: evenly lit, and seamless."""
+
+import itertools
+import math
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-from matsmith.maps.colour import LUMINANCE, to_linear, to_srgb
+from matsmith.contract.recipe import Size
+from matsmith.maps.colour import LUMINANCE, to_linear
+from matsmith.maps.joining import Join, find_join, overlap_scores
+from matsmith.maps.perspective import middle_corners, straighten
 from matsmith.maps.surface import Map
 
-LIGHT_WIDTH = 0.1  # Changes in brightness wider than this share of a side are taken for lighting.
-EDGE_SHARE = 0.1  # Of a side, at each end: what is repainted to close the seam.
-MAX_CUT_SHARE = 0.3
-# A pattern that correlates this well with itself is cut to whole repeats.
-MIN_REGULARITY = 0.7
+PLANNED_SIDE = 384
+LIGHT_WIDTH = 0.15  # Changes in brightness wider than this share of a side are taken for lighting.
+GAMMA = 2.2
+STRETCH_COST = 1.0  # In correlation, for an e-fold change of shape.
 
 
-def prepare(photo: Image.Image, size: tuple[int, int]) -> Map:
+@dataclass(frozen=True)
+class Tiling:
+    """How one photo becomes a tile. It is planned once, and holds at any resolution."""
+
+    gain: Map
+    """Evens out the light, in sRGB."""
+    across: Join
+    down: Join
+
+    @classmethod
+    def plan(cls, photo: Image.Image, seed: int = 0) -> "Tiling":
+        random = np.random.default_rng(seed)
+        width, height = (max(round(n * PLANNED_SIDE / max(photo.size)), 32) for n in photo.size)
+        colour = _resized(photo, (width, height)) / 255
+        gain = np.asarray(cv2.resize(_evening_gain(colour), (width, height)), np.float32)
+        colour *= gain[..., None]
+        wide, tall = (overlap_scores(each, random) for each in (colour, colour.swapaxes(0, 1)))
+        # Unequal overlaps stretch the tile.
+        x, y = max(
+            itertools.product(wide, tall),
+            key=lambda pair: (
+                wide[pair[0]]
+                + tall[pair[1]]
+                - STRETCH_COST * abs(math.log((1 - pair[0]) / (1 - pair[1])))
+            ),
+        )
+        if not x:
+            gain *= _levelling_gain(colour)
+        if not y:
+            gain *= _levelling_gain(colour.swapaxes(0, 1)).T
+        across = find_join(colour, x, random)
+        joined = across.apply(colour, round(width * (1 - x)))
+        return cls(gain, across, find_join(joined.swapaxes(0, 1), y, random))
+
+    @property
+    def share(self) -> float:
+        """The tile's pixels along a side, for each of the photo's, on the side that loses less."""
+        return 1 - min(self.across.overlap, self.down.overlap)
+
+    def tile(self, photo: Image.Image, size: Size) -> Map:
+        """H x W x 3, in sRGB."""
+        colour = self._spread(photo, size) / 255
+        colour *= cv2.resize(self.gain, colour.shape[1::-1])[..., None]
+        return self._joined(colour, size).clip(0, 1)
+
+    def lay(self, values: Map, size: Size) -> Map:
+        """Any H x W x C map of the photo, cut and joined as the photo is."""
+        planes = [self._spread(Image.fromarray(each), size) for each in np.moveaxis(values, 2, 0)]
+        return np.dstack([self._joined(plane[..., None], size) for plane in planes])
+
+    def _spread(self, picture: Image.Image, size: Size) -> Map:
+        """At the tile's scale exactly, or a draft and its bake would be part of a pixel apart."""
+        exact = np.array([self.across.columns(size[0]), self.down.columns(size[1])])
+        width, height = (exact + 1e-6).astype(int).tolist()
+        right, bottom = (np.minimum([width, height] / exact, 1) * picture.size).tolist()
+        return _resized(picture, (width, height), (0, 0, right, bottom))
+
+    def _joined(self, values: Map, size: Size) -> Map:
+        joined = self.across.apply(values, size[0]).swapaxes(0, 1)
+        return np.ascontiguousarray(self.down.apply(joined, size[1]).swapaxes(0, 1))
+
+
+def prepare(photo: Image.Image, size: Size) -> Map:
     """The middle of the photo as an sRGB tile of `size`."""
-    fitted = ImageOps.fit(photo, (2 * size[0], 2 * size[1]), Image.Resampling.LANCZOS)
-    colour = even_light(np.asarray(fitted, np.float32) / 255)
-    for _ in range(2):
-        colour = cut_to_repeats(colour).swapaxes(0, 1)
-    colour = np.asarray(cv2.resize(colour, size, interpolation=cv2.INTER_AREA))
-    for _ in range(2):
-        colour = close_seam(colour).swapaxes(0, 1)
-    return colour.clip(0, 1)
+    photo = straighten(photo, middle_corners(photo.size, size), size)
+    return Tiling.plan(photo).tile(photo, size)
 
 
-def even_light(srgb: Map) -> Map:
-    """Divide by the light: a fitted ramp and vignette, and then broad blotches."""
-    linear = to_linear(srgb)
-    small = cv2.resize(linear @ LUMINANCE, (64, 64), interpolation=cv2.INTER_AREA)
+def _resized(
+    picture: Image.Image, size: Size, box: tuple[float, float, float, float] | None = None
+) -> Map:
+    return np.asarray(picture.resize(size, Image.Resampling.LANCZOS, box, 3), np.float32)
+
+
+def _evening_gain(srgb: Map) -> Map:
+    """Divides by the light: a fitted ramp and vignette, and then broad blotches."""
+    small = cv2.resize(to_linear(srgb) @ LUMINANCE, (64, 64), interpolation=cv2.INTER_AREA)
     brightness = np.log(small + 1e-3)
     y, x = np.mgrid[-1:1:64j, -1:1:64j].reshape(2, -1)
     terms = np.stack([x**0, x, y, x * x, x * y, y * y], axis=1)
     trend = (terms @ np.linalg.lstsq(terms, brightness.ravel())[0]).reshape(64, 64)
     light = trend + cv2.GaussianBlur(brightness - trend, (0, 0), 64 * LIGHT_WIDTH)
-    gain = cv2.resize(np.exp(light.mean() - light).astype(np.float32), srgb.shape[1::-1])
-    return to_srgb(linear * gain[..., None])
+    return np.exp((light.mean() - light) / GAMMA).astype(np.float32)
 
 
-def cut_to_repeats(colour: Map) -> Map:
-    """Trim rows from both ends of a regular pattern, so that its courses meet across the wrap."""
-    rows = len(colour)
-    grey = colour @ LUMINANCE
-    # Whole rows' means show courses even where every brick is different.
-    profile = grey.mean(axis=1) - grey.mean()
-    if profile.std() < 0.25 * grey.std() or profile.std() < 1e-3:
-        return colour
-
-    def likeness(lag: int) -> float:
-        head, tail = profile[:-lag], profile[lag:]
-        return float(head @ tail / (np.linalg.norm(head) * np.linalg.norm(tail) + 1e-9))
-
-    lags = range(round(rows * (1 - MAX_CUT_SHARE)), round(rows * 0.9))
-    best = max(lags, key=likeness)
-    if likeness(best) < MIN_REGULARITY or _is_whole(profile):
-        return colour
-    start = (rows - best) // 2
-    return colour[start : start + best]
-
-
-def _is_whole(profile: Map) -> bool:
-    """Whether a whole number of repeats is there already: their power falls in one frequency."""
-    fine = np.abs(np.fft.rfft(profile, 16 * len(profile)))[32:]
-    return bool((int(fine.argmax()) + 1) % 16 <= 2)
-
-
-def close_seam(colour: Map) -> Map:
-    """Lay the strip from inside that fits best over the top and bottom edges."""
-    rows = len(colour)
-    reach = max(round(rows * EDGE_SHARE), 2)
-    band = np.arange(-reach, reach)
-    weight = edge_weight(rows)[band, None, None]
-    seam = colour[band]
-    centre = min(
-        range(reach, rows - reach),
-        key=lambda row: float((np.square(colour[band + row] - seam) * (1.2 - weight)).mean()),
+def _levelling_gain(srgb: Map) -> Map:
+    """A ramp that brings the left and right edges to one brightness, for when they have no join."""
+    first, last = (
+        cv2.GaussianBlur(srgb[:, n, None] @ LUMINANCE, (1, 0), 0, sigmaY=len(srgb) * LIGHT_WIDTH)
+        for n in (0, -1)
     )
-    strip = colour[band + centre]
-    # A cross-fade dulls whatever the two do not share; the gain restores that variance.
-    mean = seam.mean(axis=(0, 1))
-    unshared = min(np.square(strip - seam).mean() / (2 * np.square(seam - mean).mean() + 1e-9), 1)
-    gain = 1 / np.sqrt(1 - 2 * weight * (1 - weight) * unshared)
-    closed = colour.copy()
-    closed[band] = (strip * weight + seam * (1 - weight) - mean) * gain + mean
-    return closed
-
-
-def edge_weight(length: int) -> Map:
-    """1 at both ends, falling to 0 within the edge's share."""
-    inward = np.minimum(np.arange(length), np.arange(length)[::-1]) / max(length * EDGE_SHARE, 2)
-    return ((0.9 - inward) / 0.5).clip(0, 1).astype(np.float32)
+    return np.power((first + 0.01) / (last + 0.01), np.linspace(-0.5, 0.5, srgb.shape[1]))

@@ -14,6 +14,7 @@ from matsmith.maps.surface import Map
 from matsmith.maps.texture_set import TextureSet
 
 MAX_SIDE = 2048  # Relief that is any finer is mostly a camera's noise.
+NEARLY_GREY = 0.15  # The least cast would show on such a colour, so it keeps its hue.
 BROADEST_RELIEF = 0.12  # Of the tile. Summed over more than this, slopes give only their errors.
 
 
@@ -49,5 +50,7 @@ class Estimator:
         rows, columns = (max(round(side * shrink / STRIDE), 1) * STRIDE for side in tile.shape[:2])
         photo = torch.from_numpy(resize(tile, columns, rows)).permute(2, 0, 1)[None]
         found = self.network(photo)
-        planes = torch.cat([found.gain, found.normal_xy, found.roughness], dim=1)[0]
+        even, saturation = found.gain.mean(1, keepdim=True), photo.amax(1) - photo.amin(1)
+        gain = even.lerp(found.gain, (saturation / NEARLY_GREY).clamp(max=1))
+        planes = torch.cat([gain, found.normal_xy, found.roughness], dim=1)[0]
         return list(planes.contiguous().numpy())

@@ -7,7 +7,7 @@ import torch
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, pad, pixel_shuffle, silu
+from torch.nn.functional import elu, interpolate, pad, pixel_shuffle, silu
 
 from matsmith.engine.photos.bands import BANDS, CELL, FEATURES, analyse
 
@@ -43,7 +43,8 @@ class Block(nn.Module):
         hidden = self.first(x)
         if context is not None:
             scale, shift = self.style(context)[..., None, None].chunk(2, dim=1)
-            hidden = hidden * (1 + scale) + shift
+            # A factor below 0 would turn the units that are far off into the largest.
+            hidden = hidden * (1 + elu(scale)) + shift
         return x + self.second(silu(hidden))
 
 
