@@ -75,7 +75,7 @@ def on_card(folder, monkeypatch, tmp_path):
     monkeypatch.setattr(denoiser, "read_weights", unread)
     monkeypatch.setattr(Checkpoint, "load", load)
     monkeypatch.setattr("matsmith.engine.drafting.Drafter.spare_channels", lambda *_, **__: [0.5])
-    for name in ("_text", "image"):
+    for name in ("text", "image"):
         monkeypatch.setattr(Conditioner, name, lambda *_: torch.zeros(1, 1, 768))
     return run
 
