@@ -185,3 +185,14 @@ def test_what_the_model_says_of_a_request_stays_in_the_panel(addon, plane, queue
     assert "Draft" in queue.notice_for(target).text
     generate(quality="draft")
     assert not queue.notice_for(target)
+
+
+def test_a_model_that_is_chosen_in_the_panel_serves_the_next_material(plane):
+    first, second, scripted = (bpy.data.materials.new(name).matsmith for name in "abc")
+    window = bpy.context.window_manager.windows[0]
+    area = window.screen.areas[0]
+    with bpy.context.temp_override(window=window, area=area, region=area.regions[0]):
+        first.model = "starter"
+        second.prompt = "sand"
+    scripted.prompt = "sand"
+    assert (second.model, scripted.model) == ("starter", "stablematerials")
