@@ -18,14 +18,15 @@ UNPACK_WINE = (
     'cd "$1" && APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get -qq -o APT::Sandbox::User=root '
     "download libwine wine64 && for each in *.deb; do dpkg-deb -x $each . && rm $each; done"
 )
+# .NET, the browser, menus, the debugger, drivers and the desktop, which can start itself in a loop.
+DISABLED = "mscoree,mshtml,winemenubuilder.exe,winedbg.exe,winedevice.exe,explorer.exe"
 SETTINGS = {
     "USER": USER,
     "LC_ALL": "C.UTF-8",
     "WINEDEBUG": "-all",
     "WINESERVER": "/usr/lib/wine/wineserver64",
-    # No .NET, browser, menus or debugger, and no desktop, which can start itself without end where
-    # there is no display. numpy needs Microsoft's C runtime, and not Wine's.
-    "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe,explorer.exe=;ucrtbase=n,b",
+    # numpy needs Microsoft's C runtime, and not Wine's.
+    "WINEDLLOVERRIDES": f"{DISABLED}=;ucrtbase=n,b",
     "KMP_AFFINITY": "disabled",  # Or Intel's OpenMP aborts.
 }
 
@@ -43,6 +44,7 @@ def pytest(*arguments: str, **variables: str) -> None:
     system.install("bubblewrap")
     wine = made_once(FOLDER / "wine", _unpack_wine)
     python = made_once(FOLDER / "python", _create_python)
+    _install_bpy(python)
     (drive := FOLDER / "drive").mkdir(exist_ok=True)
     # The drive is in memory. It and every process of Wine's end with the sandbox.
     sandbox = ["bwrap", "--die-with-parent", "--unshare-pid", "--dev-bind", "/", "/", "--proc"]
@@ -50,8 +52,7 @@ def pytest(*arguments: str, **variables: str) -> None:
     variables |= SETTINGS | {
         "WINEPREFIX": f"{drive}/prefix",
         "XDG_RUNTIME_DIR": str(drive),
-        "MATSMITH_WINDOWS_ZIP": _on_z(package.build_zip("windows-x64")),
-        "PYTHONPATH": _on_z(_packages()),
+        "MATSMITH_WINDOWS_ZIP": f"Z:{package.build_zip('windows-x64')}",
     }
     command = [python / "python.exe", "-m", "pytest", "-p", "no:cacheprovider", *arguments]
     run(*sandbox, "/usr/lib/wine/wine64", *command, **variables)
@@ -72,14 +73,8 @@ def _create_python(folder: Path) -> None:
     shutil.rmtree(folder / "lib", ignore_errors=True)
 
 
-def _packages() -> Path:
-    """bpy and pytest. They are on the path only of the tests' own process."""
-    target = FOLDER / f"bpy-{environments.BPY}"
+def _install_bpy(python: Path) -> None:
+    target = python / "Lib/site-packages"
     options = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", "3.11"]
     wanted = [f"bpy=={environments.BPY}", *map(environments.pinned, ("pytest", "pillow", "psutil"))]
     environments.uv("pip", "install", "--target", target, *options, *wanted)
-    return target
-
-
-def _on_z(path: Path) -> str:
-    return f"Z:{path}".replace("/", "\\")
