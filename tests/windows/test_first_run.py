@@ -47,7 +47,7 @@ def test_without_microsofts_runtime_it_says_so_before_any_download(addon, home):
 
 def test_cancel_ends_a_set_up_and_remove_clears_it_away(home, queue, run_timer):
     press("set_up", model="starter")
-    run_timer(lambda: queue.running and queue.running.progress.stage == "Installing packages")
+    run_timer(lambda: queue.running and queue.running.progress.done > 10**6)  # Bytes unpacked.
     assert running(home) == ["uv.exe"]
     bpy.ops.matsmith.cancel(job=-1)
     run_timer()
