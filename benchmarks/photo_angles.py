@@ -72,17 +72,19 @@ def main() -> None:
     parser.add_argument("materials", type=Path)
     parser.add_argument("--time", action="store_true")
     arguments = parser.parse_args()
-    engine, made = Engine("starter"), []
+    engine, made, originals = Engine("starter"), [], []
     for name in SETS:
-        real = Material.load(arguments.materials / str(SIDE) / f"acg_{name}").basecolor
+        real = Material.load(arguments.materials / str(SIDE) / f"acg_{name}")
         if arguments.time:
-            time_a_draft(engine, real)
+            time_a_draft(engine, real.basecolor)
             return
-        material, text = measure(engine, real)
+        material, text = measure(engine, real.basecolor)
         made.append(material)
+        originals.append(real)
         print(f"{name}: {text}", flush=True)
     for role in ("basecolor", "normal", "height", "roughness"):
-        print(f"Seam ratio, {role}: {seam_ratio([each.maps[role] for each in made], 8):.2f}")
+        ours, own = (seam_ratio([m.maps[role] for m in sets], 8) for sets in (made, originals))
+        print(f"Seam ratio, {role}: {ours:.2f}, and the sets' own {own:.2f}")
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ class Tiling:
         random = np.random.default_rng(seed)
         width, height = (max(round(n * PLANNED_SIDE / max(photo.size)), 32) for n in photo.size)
         colour = _resized(photo, (width, height)) / 255
-        gain = np.asarray(cv2.resize(_evening_gain(colour), (width, height)), np.float32)
+        gain: Map = np.asarray(cv2.resize(_evening_gain(colour), (width, height)), np.float32)
         colour *= gain[..., None]
         wide, tall = (overlap_scores(each, random) for each in (colour, colour.swapaxes(0, 1)))
         # Unequal overlaps stretch the tile.
@@ -46,10 +46,11 @@ class Tiling:
                 - STRETCH_COST * abs(math.log((1 - pair[0]) / (1 - pair[1])))
             ),
         )
+        grey = (colour @ LUMINANCE) / gain
         if not x:
-            gain *= _levelling_gain(colour)
+            gain = _seamless_gain(gain, grey)
         if not y:
-            gain *= _levelling_gain(colour.swapaxes(0, 1)).T
+            gain = _seamless_gain(gain.T, grey.T).T.copy()
         across = find_join(colour, x, random)
         joined = across.apply(colour, round(width * (1 - x)))
         return cls(gain, across, find_join(joined.swapaxes(0, 1), y, random))
@@ -105,10 +106,8 @@ def _evening_gain(srgb: Map) -> Map:
     return np.exp((light.mean() - light) / GAMMA).astype(np.float32)
 
 
-def _levelling_gain(srgb: Map) -> Map:
-    """A ramp that brings the left and right edges to one brightness, for when they have no join."""
-    first, last = (
-        cv2.GaussianBlur(srgb[:, n, None] @ LUMINANCE, (1, 0), 0, sigmaY=len(srgb) * LIGHT_WIDTH)
-        for n in (0, -1)
-    )
-    return np.power((first + 0.01) / (last + 0.01), np.linspace(-0.5, 0.5, srgb.shape[1]))
+def _seamless_gain(gain: Map, grey: Map) -> Map:
+    """Made to wrap if it would part the left and right edges, which no join will mend."""
+    before, after = (np.abs(each[:, 0] - each[:, -1]).mean() for each in (grey, grey * gain))
+    ramp = np.linspace(-0.5, 0.5, gain.shape[1], dtype=np.float32)
+    return gain if after < before else gain * np.power(gain[:, :1] / gain[:, -1:], ramp)

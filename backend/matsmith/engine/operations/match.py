@@ -89,7 +89,8 @@ class Match(Edit):
         is_enough = own_side * MAX_ENLARGEMENT > max(job.size)
         tile = tiling.tile(photo, job.size if is_enough else _within(job.size, own_side))
         report(Progress("Adding the photo's detail", 1, 3))
-        maps = self._estimate(estimator, tile)
+        # Shading that is finer than the draft cannot be told from grain, so it stays.
+        maps = estimator.estimate(tile, unshading=0)
         report(Progress("Adding the photo's detail", 2, 3))
         return _held_to(draft, maps, kept)
 
