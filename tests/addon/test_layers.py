@@ -1,5 +1,6 @@
 """Layers and wetness, and the tree that an artist sees."""
 
+import itertools
 import runpy
 
 import bpy
@@ -116,6 +117,25 @@ def test_three_layers_with_hide_repeat_and_no_uvs_compile_with_14_images(plane, 
     moss, brick, snow = (seen[row : row + 8, 24:40].mean(axis=(0, 1)) for row in (3, 28, 53))
     print(engine, moss, brick, snow)
     assert moss[1] > moss[0] and brick[0] > 1.3 * brick[1] > 0 and snow[2] > 0.8 * snow[0] > 0
+
+
+def test_blenders_own_gltf_exporter_gets_through_three_layers(plane, tmp_path, monkeypatch):
+    def counted(filter, node):
+        assert next(visits) < 5000, "The exporter is walking every path through a group."
+        return plain(filter, node)
+
+    bpy.data.objects.remove(plane)
+    bpy.ops.mesh.primitive_uv_sphere_add(calc_uvs=False)
+    material = generate()
+    add_layer(mask="cavities")
+    add_layer("white snow", mask="top")
+    material.matsmith.hide_repeat, material.matsmith.wetness = True, 0.2
+    from io_scene_gltf2.blender.exp.material.search_node_tree import FilterByType
+
+    plain, visits = FilterByType.__call__, itertools.count()
+    monkeypatch.setattr(FilterByType, "__call__", counted)
+    bpy.ops.export_scene.gltf(filepath=str(tmp_path / "a.glb"))
+    assert next(visits) > 1 and b"baseColorTexture" in (tmp_path / "a.glb").read_bytes()
 
 
 def test_wetness_darkens_adds_gloss_and_pools_in_the_lows(plane, tmp_path):

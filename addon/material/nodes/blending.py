@@ -56,6 +56,7 @@ def _textures(tree: bpy.types.NodeTree) -> Textures:
 
 
 def _build(graph: Graph, reads: int, *, has_extras: bool) -> None:
+    graph.shield()
     maps = {role: [graph.input(*socket, hide_value=True)] for role, socket in SOCKETS.items()}
     *vectors, weights, turns, shades = (
         graph.input(name, "Vector", hide_value=True)

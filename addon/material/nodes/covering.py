@@ -47,6 +47,7 @@ def mix(mask: str) -> bpy.types.NodeTree:
 
 
 def _mix(graph: Graph, name: str) -> None:
+    graph.shield()
     below, above = _channels(graph, ""), _channels(graph, "Layer ")
     paint = graph.factor("Paint", 1)
     threshold, softness = graph.input("Threshold", "Float"), graph.input("Edge", "Float", 0.5)
@@ -82,6 +83,7 @@ def _mix(graph: Graph, name: str) -> None:
 @group("Wetness")
 def wetness(graph: Graph) -> None:
     """Water darkens what soaks it up, and stands in the lows of faces that look up."""
+    graph.shield()
     maps, amount = _channels(graph, ""), graph.factor("Wetness")
     level, deviation = graph.input("Level", "Float"), graph.input("Deviation", "Float", 0.1)
     size = graph.input("Patch Size", "Float", 1, min_value=0, subtype="DISTANCE")

@@ -116,6 +116,7 @@ class Graph:
         self.tree = tree
         self._inputs = tree.nodes.new("NodeGroupInput")
         self._outputs = tree.nodes.new("NodeGroupOutput")
+        self._bypass: bpy.types.Node | None = None
         self._columns: dict[str, int] = defaultdict(int)
         self._heights = defaultdict(int, {0: 1})
 
@@ -130,7 +131,19 @@ class Graph:
     def output(self, name: str, value: Value, kind: str = "Vector") -> None:
         self.tree.interface.new_socket(name, in_out="OUTPUT", socket_type=f"NodeSocket{kind}")
         self.tree.links.new(value.socket, self._outputs.inputs[name])
+        if self._bypass and name in self._inputs.outputs:
+            self.tree.links.new(self._inputs.outputs[name], self._bypass.inputs[name])
         self._outputs.location = (max(self._heights) + 1) * COLUMN, 0
+
+    def shield(self) -> None:
+        """Lead Blender's glTF exporter past the formulas. Call it before adding an output.
+
+        It walks every path back from a group's first output node, which takes hours where formulas
+        share terms. Renders use the active one, so the first just passes on inputs of like name.
+        """
+        self._bypass, self._outputs = self._outputs, self.tree.nodes.new("NodeGroupOutput")
+        self._bypass.label, self._bypass.location = "For the glTF exporter", (COLUMN, 2 * ROW)
+        self._outputs.is_active_output = True
 
     def node(self, kind: str, *operands: Operand, **settings: Any) -> dict[int | str, Value]:
         """Operands fill the inputs in order. A capitalised setting names an input.

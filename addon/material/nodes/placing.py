@@ -48,6 +48,7 @@ def placement(features: Features) -> bpy.types.NodeTree:
 class _Placement:
     def __init__(self, graph: Graph, features: Features) -> None:
         self.graph, self.features = graph, features
+        graph.shield()
         self.uv = graph.input("UV", "Vector", hide_value=True)
         self.position = graph.input("Position", "Vector", hide_value=True)
         self.size = graph.input("Tile Size", "Float", 2, min_value=0, subtype="DISTANCE")
