@@ -33,6 +33,7 @@ pathlib.Path("open_clip_config.json").write_text(json.dumps({"model_cfg": config
 safetensors.torch.save_model(open_clip.CLIP(**config), "open_clip_model.safetensors")
 report.FAMILIAR = dict(list(report.FAMILIAR.items())[:4])
 report.ALL_PROMPTS, report.VARIED_PROMPTS = [*report.FAMILIAR, "cork"], 1
+report.UNSEEN, report.adherence.BAKE_FACTOR = {"soot": ["black"]}, 2
 matsmith.cli.main()
 """
 
@@ -52,10 +53,14 @@ def test_the_command_writes_a_table_and_sheets(tmp_path):
     subprocess.run(command, cwd=tmp_path, env=variables, check=True)
     rows = [line.split(" | ") for line in (tmp_path / "out/table.md").read_text().splitlines()]
     table = {row[0][2:]: row[1] for row in rows}
-    assert 0 <= float(table["CLIP-IQA"]) <= 1 and 0 <= float(table["CLIP Score"]) <= 100
+    for subject in ("4 familiar prompts", "1 held-out captions", "1 bakes at 512"):
+        figures = table[f"CLIP Score, IQA, own prompt first: {subject}"]
+        score, quality, first = map(float, figures.split(", "))
+        assert 0 <= score <= 100 and 0 <= quality <= 1 and 0 <= first <= 4
+    assert table["Mean colour fits, 1 unseen prompts"] == "1"
     assert "Category match, 3 prompts" in table
     assert len([name for name in table if name.startswith("RMSE")]) == 5
-    assert len(list((tmp_path / "out").glob("*.jpg"))) == 4
+    assert len(list((tmp_path / "out").glob("*.jpg"))) == 5
 
 
 def test_category_match_tells_the_starter_from_noise(starter, tmp_path, monkeypatch):
@@ -67,6 +72,7 @@ def test_category_match_tells_the_starter_from_noise(starter, tmp_path, monkeypa
     for name, value in (("FAMILIAR", wanted), ("ALL_PROMPTS", [*wanted, "cork"])):
         monkeypatch.setattr(report, name, value)
     monkeypatch.setattr(report, "VARIED_PROMPTS", 1)
+    monkeypatch.setattr(report, "UNSEEN", {"soot": ["black"]})
 
     def match():
         table = report.evaluate(starter, library, None, tmp_path, ignore, overwrite=True)
@@ -88,6 +94,7 @@ def test_the_measures_on_known_values():
     east, north = torch.eye(2)
     images = torch.stack([east * 3, east + north, -east])
     assert measures.clip_score(images, east.expand(3, 2)) == pytest.approx((100 + 70.711) / 3, 1e-4)
+    assert measures.ranked_first(images, torch.stack([east, north * 9, east + north])) == 1
     leaning = torch.tensor([[0.71, 0.70]])
     wanted = 1 / (1 + math.exp(-1 / math.hypot(0.71, 0.70)))
     assert measures.clip_iqa(leaning, east, north) == pytest.approx(wanted, 1e-4)

@@ -65,7 +65,6 @@ def test_the_commands(page, desk, starter, monkeypatch):
     monkeypatch.setattr(pipeline, "CLIP_PARTS", {})
     monkeypatch.setattr(report, "evaluate", lambda *given, **_: begun.append(given) or "")
     monkeypatch.setattr(clip, "Judge", lambda *_: None)
-    shutil.copytree(starter.checkpoint.folder("vae").parent, "first")
     if page != "docs/cli.md":
         starter.generate(Recipe("brick", size=(64, 64))).save("brick")
     for arguments in commands(page):

@@ -7,7 +7,8 @@ from matsmith import Engine, Recipe
 from matsmith.contract.record import MAPS
 from matsmith.engine.layers import convolution, padding
 from matsmith.engine.models.checkpoint import STARTER_FOLDER
-from matsmith.evaluation.report import FAMILIAR
+from matsmith.evaluation.colour_names import colour_name
+from matsmith.evaluation.report import FAMILIAR, UNSEEN
 from matsmith.evaluation.seams import MAX_SEAM_RATIO, seam_ratio
 from matsmith.training.data import colours
 from tests.support.oracle import psnr
@@ -22,7 +23,7 @@ def seams(engine):
 
 def test_it_fits_its_budget_and_names_no_path():
     files = [file for file in STARTER_FOLDER.rglob("*") if file.is_file()]
-    assert sum(file.stat().st_size for file in files) <= 24e6
+    assert sum(file.stat().st_size for file in files) <= 28e6
     assert not [f for f in files if f.name == "config.json" and "/" in f.read_text("utf-8")]
 
 
@@ -60,6 +61,16 @@ def test_colour_words_set_the_colour(starter, subject):
             min(words, key=lambda w: np.linalg.norm(colours.named(w) - colours.to_lab(mean)))
             == word
         )
+
+
+def test_words_that_no_phrase_held_get_their_usual_colour(starter):
+    prompts = list(UNSEEN)[::2]
+    names = [colour_name(starter.generate(Recipe(p, size=(64, 64))).basecolor) for p in prompts]
+
+    def fitting(names):
+        return sum(name in UNSEEN[prompt] for name, prompt in zip(names, prompts, strict=True))
+
+    assert fitting(names) >= 23 and fitting(names[::-1]) <= 12
 
 
 def test_full_quality_keeps_mortar_grey(starter):

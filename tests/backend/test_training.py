@@ -98,7 +98,7 @@ def test_every_stage_runs_and_the_engine_runs_what_they_make(whole, library):
         material, 128, refiner="diffusion"
     ).size == (128, 128)
     logs = {f.stem: json.loads(f.read_text()) for f in (whole / "training").glob("*.jsonl")}
-    assert logs.keys() == STAGES.keys() - LORA - {"detail", "photo"} | {"proxy"}
+    assert logs.keys() == STAGES.keys() - LORA - {"detail", "photo", "vocabulary"} | {"proxy"}
     papers = {"pixel", "perceptual", "adversarial", "critic", "rendering", "kl"}
     assert papers <= logs["autoencoder"].keys()
     assert len(list((whole / "training").glob("*.png"))) == 6

@@ -47,13 +47,15 @@ def evaluate(
     model: Model = DEFAULT_MODEL,
     data: Annotated[Path | None, typer.Option(help="The library that it was trained on.")] = None,
     index: Annotated[Path | None, typer.Option(help="That library's CSV.")] = None,
-    clip: Annotated[str | None, typer.Option(help="An open_clip model, such as ViT-L-14.")] = None,
+    clip: Annotated[
+        str | None, typer.Option(help="An open_clip model, by name or as hf-hub:OWNER/NAME.")
+    ] = None,
     clip_weights: Annotated[str | None, typer.Option(help="Its weights' tag or file.")] = None,
     device: Device = None,
     precision: Precision = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Measure a checkpoint on 80 prompts, and against a library."""
+    """Measure a checkpoint on 140 prompts, and against a library."""
     from matsmith.engine.engine import Engine
     from matsmith.evaluation import report
     from matsmith.evaluation.clip import Judge

@@ -55,6 +55,12 @@ def clip_score(images: Tensor, texts: Tensor) -> float:
     return float((torch.cosine_similarity(images, texts) * 100).clamp(min=0).mean())
 
 
+def ranked_first(images: Tensor, texts: Tensor) -> int:
+    """How many pictures are nearest to the text of their own row."""
+    nearest = torch.cosine_similarity(images[:, None], texts[None], dim=2).argmax(dim=1).cpu()
+    return int((nearest == torch.arange(len(images))).sum())
+
+
 def clip_iqa(images: Tensor, good: Tensor, bad: Tensor) -> float:
     """The probability that CLIP gives the good description against the bad."""
     logits = torch.stack([torch.cosine_similarity(images, x[None]) * 100 for x in (good, bad)])

@@ -15,8 +15,10 @@ from matsmith.contract.progress import Listener, Progress
 from matsmith.contract.recipe import Recipe
 from matsmith.contract.record import MAPS
 from matsmith.engine.engine import Engine
-from matsmith.evaluation import likeness, measures
+from matsmith.evaluation import adherence, likeness, measures
+from matsmith.evaluation.adherence import Row
 from matsmith.evaluation.clip import Judge
+from matsmith.evaluation.colour_names import colour_name
 from matsmith.evaluation.seams import seam_ratio
 from matsmith.maps import preview
 from matsmith.maps.io.library import Entry
@@ -29,12 +31,12 @@ from matsmith.maps.traits import straightness
 PROMPTS = tomllib.loads(Path(__file__).with_name("prompts.toml").read_text("utf-8"))
 FAMILIAR: dict[str, str] = PROMPTS["familiar"]
 ALL_PROMPTS: list[str] = [*FAMILIAR, *PROMPTS["further"]["prompts"]]
+UNSEEN: dict[str, list[str]] = {p: each["colours"] for p, each in PROMPTS["unseen"].items()}
 PAPER_RMSE = (0.028, 0.037, 0.030, 0.032, 0.015)
 COURSED = ("brick", "tiles", "wood planks")
-FILES = ("table.md", "familiar.jpg", "further.jpg", "nearest.jpg", "reconstruction.jpg")
+SHEETS = ("familiar", "further", "unseen", "nearest", "reconstruction")
+FILES = ("table.md", *(f"{name}.jpg" for name in SHEETS))
 CELL, VARIED_PROMPTS, VARIED_SEEDS = 256, 8, 3
-
-Row = tuple[str, str, str]
 
 
 @dataclass
@@ -56,22 +58,30 @@ def evaluate(
     check_free(out, FILES, overwrite=overwrite)
     if library and not all(library):
         raise InputError("The library must have both training and held-out sets.")
-    made = []
-    for seed, prompt in enumerate(ALL_PROMPTS):
-        progress(Progress("Generating", seed, len(ALL_PROMPTS)))
+    prompts, made = [*ALL_PROMPTS, *UNSEEN], []
+    for seed, prompt in enumerate(prompts):
+        progress(Progress("Generating", seed, len(prompts)))
         made.append(engine.generate(Recipe(prompt, seed)))
     lit = [preview.flat(material.channels()) for material in made]
     tiled = [
-        (p, resize(np.tile(x, (2, 2, 1)), CELL, CELL))
-        for p, x in zip(ALL_PROMPTS, lit, strict=True)
+        (p, resize(np.tile(x, (2, 2, 1)), CELL, CELL)) for p, x in zip(prompts, lit, strict=True)
     ]
-    count = len(FAMILIAR)
-    found = Results([], {"familiar": tiled[:count], "further": tiled[count:]})
+    count, seen = len(FAMILIAR), len(ALL_PROMPTS)
+    groups = {"familiar": slice(count), "further": slice(count, seen), "unseen": slice(seen, None)}
+    found = Results([], {name: tiled[group] for name, group in groups.items()})
     progress(Progress("Measuring"))
+    names = [colour_name(material.basecolor) for material in made[seen:]]
+    found.rows += adherence.of_colours(names, list(UNSEEN.values()))
     if judge:
-        score, quality = judge.scores(lit, ALL_PROMPTS)
-        found.rows += [("CLIP Score", f"{score:.1f}", "paper 29.6")]
-        found.rows += [("CLIP-IQA", f"{quality:.2f}", "paper 0.70")]
+        for name in ("familiar", "further"):
+            found.rows += adherence.of_prompts(
+                judge, name, lit[groups[name]], prompts[groups[name]]
+            )
+        if library:
+            found.rows += adherence.of_captions(judge, engine, library[1])
+        varied = slice(0, count, count // VARIED_PROMPTS)
+        found.rows += adherence.of_bakes(judge, engine, made[varied], prompts[varied])
+    made, lit = made[:seen], lit[:seen]
     found.rows += _own_measures(engine, made, lit)
     if library:
         _against_library(engine, made[:count], lit[:count], *library, found)

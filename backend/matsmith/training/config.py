@@ -41,6 +41,13 @@ class Conditions:
 
 
 @dataclass(frozen=True)
+class Vocabulary:
+    teacher: str
+    phrases: int
+    held_out: str
+
+
+@dataclass(frozen=True)
 class Autoencoder:
     encoders: Literal["one", "each map"]
     crop: int
@@ -117,6 +124,7 @@ class Config:
     perceptual_network: str
     data: Data
     conditions: Conditions
+    vocabulary: Vocabulary
     autoencoder: Autoencoder
     sampling: Sampling
     polish: Polish
@@ -132,6 +140,7 @@ class Config:
 TABLES = {
     "data": Data,
     "conditions": Conditions,
+    "vocabulary": Vocabulary,
     "autoencoder": Autoencoder,
     "sampling": Sampling,
     "polish": Polish,

@@ -30,6 +30,7 @@ from matsmith.training.stages.finetune import train_finetune, train_redistil
 from matsmith.training.stages.photo import train_photo
 from matsmith.training.stages.polish import train_polish
 from matsmith.training.stages.refiner import train_refiner
+from matsmith.training.stages.vocabulary import train_vocabulary
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ STAGES = {
     "refiner": Step(train_refiner, ENCODED, Part.REFINER_UNET),
     "finetune": Step(train_finetune, (), Part.BASE_UNET),
     "redistil": Step(train_redistil, ("training/finetune.pt",), Part.LCM_UNET),
+    "vocabulary": Step(train_vocabulary, (), Part.LCM_UNET, on_request=True),
     "detail": Step(train_detail, (), Part.DETAIL, on_request=True),
     "photo": Step(train_photo, on_request=True),
 }

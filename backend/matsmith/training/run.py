@@ -96,11 +96,19 @@ class Run:
                 torch.set_num_threads(threads)
 
     def cached(
-        self, name: str, make: Callable[[], dict[str, Tensor]], after: tuple[str, ...] = ()
+        self,
+        name: str,
+        make: Callable[[], dict[str, Tensor]],
+        after: tuple[str, ...] = (),
+        *,
+        also: tuple[object, ...] = (),
     ) -> dict[str, Tensor]:
-        """Tensors that the first process makes and all read, until a stage in `after` moves on."""
+        """Tensors that the first process makes and all read, until a stage in `after` moves on.
+
+        `also` is whatever else they rest on.
+        """
         with self.alone():
-            key = lineage.key_of(self.work, after, self._data_key)
+            key = lineage.key_of(self.work, after, self._data_key, *also)
             if not ((self.work / name).exists() and lineage.is_current(self.work, name, key)):
                 self.save(make(), name)
                 lineage.note(self.work, name, key)

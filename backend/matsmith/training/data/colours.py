@@ -37,7 +37,11 @@ def to_lab(rgb: Map) -> Map:
 
 def named(word: str) -> Map:
     """A palette colour in Lab."""
-    return to_lab(np.frombuffer(bytes.fromhex(PALETTE[word]), np.uint8).astype(np.float32) / 255)
+    return from_hex(PALETTE[word])
+
+
+def from_hex(code: str) -> Map:
+    return to_lab(np.frombuffer(bytes.fromhex(code), np.uint8).astype(np.float32) / 255)
 
 
 def shade(lab: Map, amount: float) -> Map:

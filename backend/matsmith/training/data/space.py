@@ -57,6 +57,13 @@ def condition(styles: Tensor, lab: Tensor) -> Tensor:
     return torch.cat([style, colour.repeat(1, COLOUR_REPEATS)], dim=1)
 
 
+def split_condition(conditions: Tensor) -> tuple[Tensor, Tensor]:
+    """Unit styles, and colours in Lab."""
+    colour = conditions[:, -COLOUR_WIDTH:].unflatten(1, (COLOUR_REPEATS, 3)).mean(dim=1)
+    lab = colour * torch.tensor(LAB_SPREAD) + torch.tensor(LAB_CENTRE)
+    return normalize(conditions[:, :-COLOUR_WIDTH]), lab
+
+
 def describe(entry: Entry) -> str:
     return colours.without_colours(f"{entry.category} {entry.caption}")
 

@@ -33,7 +33,7 @@ def train_text_encoder(run: Run) -> None:
     texts = [phrase.text for phrase in phrases] + [""] * (len(phrases) // 200 + 1)
     targets = torch.nn.functional.pad(known["targets"], (0, 0, 0, len(texts) - len(phrases)))
     settings = run.config.networks[Part.TEXT_ENCODER]
-    tokenizer = _tokenizer(run, texts, settings["vocab_size"])
+    tokenizer = learn_tokenizer(run, "vocabulary", texts, settings["vocab_size"])
     ids = tokenizer(texts, truncation=True).input_ids
     config = transformers.CLIPTextConfig(
         **settings | {"vocab_size": len(tokenizer)},
@@ -51,16 +51,16 @@ def train_text_encoder(run: Run) -> None:
     def loss(batch: int, _: float) -> dict[str, Tensor]:
         chosen = torch.randint(len(ids), (batch,))
         stretch = MAX_TOKENS if torch.rand(()) < 0.03 else 5
-        rows = [_with_noise(ids[n], fragments, stretch) for n in chosen.tolist()]
+        rows = [with_noise(ids[n], fragments, stretch) for n in chosen.tolist()]
         padded = torch.nn.utils.rnn.pad_sequence(rows, True, tokenizer.pad_token_id)
-        return _distance(encoder(input_ids=padded.to(run.device)).text_embeds, targets[chosen])
+        return distance(encoder(input_ids=padded.to(run.device)).text_embeds, targets[chosen])
 
     fit(run, "text", encoder, loss)
     run.publish(encoder, Part.TEXT_ENCODER)
     run.publish(tokenizer, Part.TOKENIZER)
 
 
-def _with_noise(ids: list[int], fragments: Tensor, most: int) -> Tensor:
+def with_noise(ids: list[int], fragments: Tensor, most: int) -> Tensor:
     row = torch.tensor(ids)
     if len(ids) == 2 or torch.rand(()) > 0.25:
         return row
@@ -69,9 +69,9 @@ def _with_noise(ids: list[int], fragments: Tensor, most: int) -> Tensor:
     return torch.cat([row[:place], fragments[torch.randint(len(fragments), (count,))], row[place:]])
 
 
-def _tokenizer(run: Run, texts: list[str], size: int) -> transformers.CLIPTokenizer:
+def learn_tokenizer(run: Run, name: str, texts: list[str], size: int) -> transformers.CLIPTokenizer:
     """CLIP's byte-pair tokenizer with our own vocabulary, kept on disk as it differs by run."""
-    file = run.work / "vocabulary.json"
+    file = run.work / f"{name}.json"
     with run.processes.main_process_first():
         if not file.exists():
             learner = Tokenizer.from_str(transformers.CLIPTokenizer().backend_tokenizer.to_str())
@@ -129,14 +129,14 @@ def train_image_encoder(run: Run) -> None:
         images = ((images - mean) * (0.7 + torch.rand(batch, 1, 1, 1)) + mean + tint).clamp(0, 1)
         lab = torch.from_numpy(colours.to_lab(images.mean(dim=(2, 3)).numpy()))
         embeddings = encoder(pixel_values=((images - 0.5) / 0.2).to(run.device)).image_embeds
-        return _distance(embeddings, condition(space.styles[sets], lab))
+        return distance(embeddings, condition(space.styles[sets], lab))
 
     fit(run, "image", encoder, loss)
     run.publish(encoder, Part.VISION_ENCODER)
     run.publish(processor, Part.PROCESSOR)
 
 
-def _distance(embeddings: Tensor, targets: Tensor) -> dict[str, Tensor]:
+def distance(embeddings: Tensor, targets: Tensor) -> dict[str, Tensor]:
     """The style by its direction and length apart, or doubt would shrink it towards no style."""
     style, colour = embeddings.float().tensor_split([-COLOUR_WIDTH], dim=1)
     true_style, true_colour = targets.to(style.device).tensor_split([-COLOUR_WIDTH], dim=1)
