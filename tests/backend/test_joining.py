@@ -73,6 +73,12 @@ def test_a_texture_that_tiles_is_not_cut_and_gets_no_seam():
     assert abs(rows[0] - rows[-1]) < 0.02
 
 
+def test_edges_that_nearly_meet_are_still_joined():
+    """Both fall on the faces of bricks of one colour, but the head joints miss each other."""
+    colour = np.where(courses(300)[1][12:276, :264, None], 0.8, [0.5, 0.3, 0.2])
+    assert Tiling.plan(picture(colour)).down.overlap > 0
+
+
 def test_one_plan_gives_one_tile_at_any_size():
     photo = picture(courses(500, 48)[0])
     tiling = Tiling.plan(photo)

@@ -54,14 +54,12 @@ class Join:
 def tiles(picture: Image.Image) -> bool:
     """Whether it is a texture already."""
     grey = np.asarray(picture.reduce(max(min(picture.size) // 256, 1)).convert("F")) / 255
-    return _edges_meet(grey) and _edges_meet(grey.T)
+    return edges_meet(grey) and edges_meet(grey.T)
 
 
 def overlap_scores(colour: Map, random: Generator) -> dict[float, float]:
     """How well the edges agree, for each overlap that can be had. Courses and joints decide it."""
-    if _edges_meet(grey := colour @ LUMINANCE):
-        return {0.0: 1.0}
-    detail, width = _detail(grey, 0.1), grey.shape[1]
+    detail, width = _detail(colour @ LUMINANCE, 0.1), colour.shape[1]
     scores = {}
     for overlap in range(round(width * MIN_OVERLAP), round(width * MAX_OVERLAP)):
         end, start = detail[:, -overlap:], detail[:, :overlap]
@@ -109,11 +107,14 @@ def cheapest_path(cost: Map, anchor: int | None = None) -> Map:
     return np.array(path[::-1], np.float32)
 
 
-def _edges_meet(grey: Map) -> bool:
-    """The left and the right differ no more than neighbours do, and less than any two columns."""
-    step = np.square(grey[:, 0] - grey[:, -1]).mean()
-    steps = np.square(np.diff(grey, axis=1, prepend=grey[:, :1])).mean(axis=0)
-    return bool(step <= min(2 * np.percentile(steps, 90), 1.2 * grey.var()) + 1e-6)
+def edges_meet(grey: Map) -> bool:
+    """They differ about as the columns beside them do, and less than any two columns.
+
+    Steps elsewhere are no guide: courses that miss by a little differ less than a joint's sides.
+    """
+    beside = np.take(grey, range(-3, 3), axis=1, mode="wrap")
+    steps = np.square(np.diff(beside, axis=1)).mean(axis=0)
+    return bool(steps[2] <= min(3 * np.delete(steps, 2).mean(), 1.2 * grey.var()) + 1e-6)
 
 
 def _joints(grey: Map) -> Map:

@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from matsmith.contract.limits import MIN_SIDE
 from matsmith.contract.recipe import Size
 from matsmith.maps.colour import LUMINANCE, to_linear
-from matsmith.maps.joining import Join, find_join, overlap_scores
+from matsmith.maps.joining import Join, edges_meet, find_join, overlap_scores
 from matsmith.maps.perspective import middle_corners, straighten
 from matsmith.maps.surface import Map
 
@@ -32,11 +33,18 @@ class Tiling:
     @classmethod
     def plan(cls, photo: Image.Image, seed: int = 0) -> "Tiling":
         random = np.random.default_rng(seed)
-        width, height = (max(round(n * PLANNED_SIDE / max(photo.size)), 32) for n in photo.size)
+        shrink = min(PLANNED_SIDE / max(photo.size), 1)
+        width, height = (max(round(side * shrink), MIN_SIDE) for side in photo.size)
         colour = _resized(photo, (width, height)) / 255
         gain: Map = np.asarray(cv2.resize(_evening_gain(colour), (width, height)), np.float32)
+        grey = colour @ LUMINANCE
         colour *= gain[..., None]
-        wide, tall = (overlap_scores(each, random) for each in (colour, colour.swapaxes(0, 1)))
+
+        def overlaps(colour: Map, grey: Map) -> dict[float, float]:
+            meet = edges_meet(grey) or edges_meet(colour @ LUMINANCE)
+            return {0.0: 1.0} if meet else overlap_scores(colour, random)
+
+        wide, tall = overlaps(colour, grey), overlaps(colour.swapaxes(0, 1), grey.T)
         # Unequal overlaps stretch the tile.
         x, y = max(
             itertools.product(wide, tall),
@@ -46,7 +54,6 @@ class Tiling:
                 - STRETCH_COST * abs(math.log((1 - pair[0]) / (1 - pair[1])))
             ),
         )
-        grey = (colour @ LUMINANCE) / gain
         if not x:
             gain = _seamless_gain(gain, grey)
         if not y:
