@@ -15,7 +15,7 @@ from matsmith.training.losses import terms as losses
 from matsmith.training.losses.reconstruction import Reconstruction
 from matsmith.training.schedule import Schedule
 from matsmith.training.stages.adversarial import LatentCritic, semi_supervised
-from matsmith.training.stages.encoders import _distance
+from matsmith.training.stages.encoders import distance
 from matsmith.training.unets import new_unet
 
 CPU, ONE, UP = torch.device("cpu"), torch.ones(1), torch.tensor([[0.0, 0, 1]])
@@ -125,7 +125,7 @@ def test_tint_and_encoder_terms():
     error = torch.tensor([1.0, 3.0]).view(1, 1, 1, 2)
     assert latents.tint(error, error) == pytest.approx({"blotch": 0.15 * 8, "cast": 0.3 * 16})
     ours, theirs = torch.tensor([[0.0, 3] + [1] * 9]), torch.tensor([[2.0, 0] + [0.5] * 9])
-    assert _distance(ours, theirs) == pytest.approx({"style": 2 + 1 / 2, "colour": 0.25})
+    assert distance(ours, theirs) == pytest.approx({"style": 2 + 1 / 2, "colour": 0.25})
 
 
 @pytest.mark.parametrize("name", ["starter", "paper"])
