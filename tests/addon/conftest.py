@@ -1,6 +1,7 @@
 """These tests run in the bpy wheel, on the built zip, against a real worker (MATSMITH_WORKER)."""
 
 import os
+import sys
 import tempfile
 import time
 
@@ -14,6 +15,17 @@ import bpy  # noqa: E402
 
 from buildlib import demo, package  # noqa: E402
 from tests.support.scenes import press  # noqa: E402
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main():
+    """The 4.2 wheel can crash after Python has ended, which would replace the tests' status."""
+    status = yield
+    if bpy.app.version < (4, 3):
+        PROFILE.cleanup()
+        sys.stdout.flush()
+        os._exit(status)
+    return status
 
 
 @pytest.fixture(scope="session")

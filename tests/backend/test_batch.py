@@ -55,7 +55,9 @@ def test_a_failed_row_is_isolated_and_text_stays_text(tmp_path):
     found, said = orders(tmp_path, text), []
     batch = Batch(tmp_path / "out", "starter", "cpu", None)
     assert batch.run(found, ignore, said.append) == 2
-    assert "Line 3: The seed" in said[0] and "Line 4: The prompt is" in said[1]
+    errors = [line for line in said if "does not know" not in line]
+    assert "Line 3: The seed" in errors[0] and "Line 4: The prompt is" in errors[1]
+    assert 'Line 2: This model does not know "b"' in said[0]
     assert len(list(tmp_path.glob("out/*/*.json"))) == 2
     page = (tmp_path / "out/index.html").read_text("utf-8")
     assert "&lt;b&gt;sand" in page and "<b>" not in page and "tokens long" in page
