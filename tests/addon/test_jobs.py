@@ -96,14 +96,14 @@ def test_a_killed_worker_is_reported_and_replaced(plane, click, run_timer, queue
 def test_a_worker_that_ignores_a_cancel_is_gone_within_two_seconds(plane, click, run_timer, queue):
     job = click(quality="full")
     run_timer(until=lambda: job.progress.done > 0)
-    process = queue.client.process
+    process, notices = queue.client.process, list(queue.notices)
     process.send_signal(signal.SIGSTOP)
     bpy.ops.matsmith.cancel()
     assert not queue.jobs and queue.running
     queue._cancelled_at -= 2
     queue.step()
     assert process.wait(10) == -signal.SIGKILL
-    assert not queue.notices
+    assert queue.notices == notices and not any(notice.is_error for notice in notices)
 
 
 @pytest.mark.parametrize("reason", ["render", "idle"])
