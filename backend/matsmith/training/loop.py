@@ -14,6 +14,7 @@ from tqdm import tqdm
 from matsmith.contract.errors import ModelError
 from matsmith.training import lineage
 from matsmith.training.config import Stage
+from matsmith.training.optimiser import Optimiser
 from matsmith.training.run import Run
 
 WARM_UP_STEPS = 50
@@ -23,50 +24,6 @@ LOG_EVERY = 100
 
 Loss = Callable[[int, float], dict[str, Tensor]]
 """From a batch size and the share of the steps done, to named terms that are to be summed."""
-
-
-class Optimiser:
-    """AdamW, or with `muon` that on the matrices and convolutions and AdamW on the rest."""
-
-    def __init__(self, network: nn.Module, rate: float, *, muon: bool, momentum: float) -> None:
-        tables = {m.weight for m in network.modules() if isinstance(m, nn.Embedding)}
-        self.parameters = [p for p in network.parameters() if p.requires_grad]
-        # A critic's gradients are clipped apart, or they would set the generator's step.
-        critic = set(getattr(network, "critic", nn.Identity()).parameters())
-        self.clipped = [[p for p in self.parameters if (p in critic) == way] for way in (0, 1)]
-        # Muon takes matrices, so it is given views of the weights' own memory.
-        self.matrices = {
-            p: _as_matrix(p.detach())
-            for p in self.parameters
-            if muon and p.ndim > 1 and p not in tables
-        }
-        rest = [p for p in self.parameters if p not in self.matrices]
-        self.rate = rate
-        self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.AdamW(
-                [{"params": rest}], betas=(momentum, 0.99), weight_decay=0, fused=True
-            )
-        ]
-        if muon:
-            matrices = list(self.matrices.values())
-            self.parts.append(
-                torch.optim.Muon(matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw")
-            )
-
-    def step(self, share_of_rate: float) -> None:
-        for group in filter(None, self.clipped):
-            nn.utils.clip_grad_norm_(group, 1.0, foreach=True)
-        for parameter, matrix in self.matrices.items():
-            matrix.grad = None if parameter.grad is None else _as_matrix(parameter.grad)
-        for part in self.parts:
-            part.param_groups[0]["lr"] = self.rate * share_of_rate
-            part.step()
-        for parameter in self.parameters:
-            parameter.grad = None
-
-
-def _as_matrix(weight: Tensor) -> Tensor:
-    return (weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight).view(len(weight), -1)
 
 
 def _average_gradients(parameters: list[nn.Parameter]) -> None:
@@ -108,7 +65,8 @@ def fit(
     stage = stage or run.config.stages[name]
     network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     muon = muon and run.config.optimiser == "muon"
-    optimiser = Optimiser(network, stage.rate, muon=muon, momentum=momentum)
+    products = torch.bfloat16 if run.dtype == torch.bfloat16 else torch.float32
+    optimiser = Optimiser(network, stage.rate, muon=products if muon else None, momentum=momentum)
     start, rank, count = 0, run.processes.process_index, run.processes.num_processes
     with run.processes.main_process_first():
         _follow_upstream(run, name)
