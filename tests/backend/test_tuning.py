@@ -83,6 +83,21 @@ def test_winograds_convolution(batch, rows, columns, taps, outputs):
     assert error(ours, functional.conv2d(x, weight, bias)) < 5e-6
 
 
+@given(st.integers(1, 14), st.integers(128, 140), st.sampled_from([2, 3]))
+def test_winograds_larger_tiles_on_a_band(rows, columns, taps):
+    x = torch.randn(1, rows + taps - 1, columns + taps - 1, 16).permute(0, 3, 1, 2)
+    weight = torch.randn(8, 16, taps, taps)
+    assert error(winograd.convolve(x, weight, None), functional.conv2d(x, weight)) < 1e-5
+
+
+@given(sides, sides, st.integers(1, 3), st.integers(1, 2))
+def test_a_convolution_of_few_pixels_as_one_product(rows, columns, taps, stride):
+    x = torch.randn(2, rows + 2, columns + 2, 5).permute(0, 3, 1, 2)
+    weight, bias = torch.randn(7, 5, taps, taps), torch.randn(7)
+    ours = kernels.Convolution(weight, bias, stride)(x)
+    assert error(ours, functional.conv2d(x, weight, bias, stride)) < 1e-6
+
+
 def test_wide_layers_take_fewer_products_on_a_cpu():
     x, weight = torch.randn(1, 66, 66, 128).permute(0, 3, 1, 2), torch.randn(128, 128, 3, 3)
     with FlopCounterMode(display=False) as counter:

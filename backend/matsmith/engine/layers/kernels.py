@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from matsmith.engine.layers import winograd
 
+FEW_PIXELS = 18 * 18
 QUERY_BLOCK = 256
 SCORE_SHIFT = 48
 # Above these the sigmoid parts from exp by more than bf16 rounds, and below them terms underflow.
@@ -27,6 +28,17 @@ def _packs(weight: Tensor) -> bool:
         and torch.backends.mkldnn.is_available()
         and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     )
+
+
+def _is_onednn_fp32(x: Tensor) -> bool:
+    """Its products are a tenth faster than those of MKL, which torch would take."""
+    return x.is_cpu and x.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+
+
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None, activation: str = "none") -> Tensor:
+    if weight.is_mkldnn or _is_onednn_fp32(x):
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, [], "")
+    return functional.linear(x, weight.to(x.device), bias)
 
 
 class Kernel(nn.Module):
@@ -56,11 +68,7 @@ class Linear(Kernel):
         self.activation = activation
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.weight.is_mkldnn:
-            return torch.ops.mkldnn._linear_pointwise(
-                x, self.weight, self.bias, self.activation, [], ""
-            )
-        return functional.linear(x, self.weight.to(x.device), self.bias)
+        return _product(x, self.weight, self.bias, self.activation)
 
     def _packed(self) -> Tensor:
         return torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
@@ -84,7 +92,16 @@ class Convolution(Kernel):
             return torch.ops.mkldnn._convolution_pointwise(
                 x, self.weight, self.bias, *self.geometry, "none", [], ""
             )
+        if _is_onednn_fp32(x) and x[:, 0].numel() <= FEW_PIXELS:
+            return self._as_product(x)
         return functional.conv2d(x, self.weight.to(x.device), self.bias, self.stride)
+
+    def _as_product(self, x: Tensor) -> Tensor:
+        """On few pixels, a convolution spends a third of its time in laying the weights out."""
+        taps, pixels = self.weight.shape[2], x.permute(0, 2, 3, 1)
+        patches = pixels.unfold(1, taps, self.stride).unfold(2, taps, self.stride).movedim(3, 5)
+        weight = self.weight.permute(0, 2, 3, 1).flatten(1)
+        return _product(patches.flatten(3), weight, self.bias).permute(0, 3, 1, 2)
 
     def _packed(self) -> Tensor:
         usual = [1, self.weight.shape[1], 34, 34]

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import Tensor
 
-LARGE_BYTES, BAND_BYTES, MIN_BAND_ROWS = 24 * 2**20, 8 * 2**20, 8
+LARGE_BYTES, BAND_BYTES = 24 * 2**20, 9 * 2**20
+ROW_STEP = 12  # Whole Winograd tiles of each size.
 
 
 def bordered_like(x: Tensor, dtype: torch.dtype | None = None) -> tuple[Tensor, Tensor]:
@@ -42,7 +43,7 @@ def bands(
     `write(source, place)` puts a function of some rows in their place.
     """
     height = x.shape[2]
-    count = max(BAND_BYTES * height // x.nbytes // 4 * 4, MIN_BAND_ROWS)  # Whole Winograd tiles.
+    count = max(round(BAND_BYTES * height / x.nbytes / ROW_STEP), 1) * ROW_STEP
     for top in range(0, height, count):
         bottom = min(top + count, height)
         buffer, _ = bordered_like(x[:, :, top:bottom], dtype)

@@ -11,11 +11,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-POINTS = (0, 1, -1, 2, -0.5)  # And infinity. These round less than the usual 2 and -2.
+POINTS = (0, 1, -1, 2, -0.5, -2, 0.5)  # And infinity. In this order the first five round least.
 BLOCK_TILES = 256
 MIN_WEIGHTS_AT_ONCE = 2**15
 # Transforms cost more than they save on narrow layers, and on maps of too few tiles.
 MIN_CHANNELS, MIN_PIXELS, MIN_PIXELS_FOR_4 = 128, 16 * 16, 20 * 20
+MIN_COLUMNS_FOR_6 = 128
 
 
 def pays(x: Tensor, weight: Tensor) -> bool:
@@ -34,7 +35,7 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """`conv2d` without padding. The maps and the weights are channels-last."""
     outputs, channels, taps, _ = weight.shape
     rows, columns = (side - taps + 1 for side in x.shape[2:])
-    step = 4 if rows * columns >= MIN_PIXELS_FOR_4 else 2
+    step = 6 if columns >= MIN_COLUMNS_FOR_6 else 4 if rows * columns >= MIN_PIXELS_FOR_4 else 2
     side, down, across = step + taps - 1, -(-rows // step), -(-columns // step)
     of_input, of_kernel, to_output = (each.to(x) for each in _transforms(step, taps))
     pixels = x.permute(0, 2, 3, 1)
