@@ -27,6 +27,7 @@ from matsmith.training import loop, norms
 from matsmith.training.config import read_config
 from matsmith.training.data import colours, views
 from matsmith.training.losses import vgg
+from matsmith.training.optimiser import MUON_DECAY, Muon
 from matsmith.training.pipeline import STAGES, train_checkpoint
 from matsmith.training.run import Textures
 from matsmith.training.unets import new_unet
@@ -37,7 +38,7 @@ TINY = """
 size = 64
 data = { tiles_per_set = 2, crops_per_set = 2, repaint_every = 2, textures_per_prompt = 1 }
 conditions.phrases = 60
-polish = { proxy_steps = 2, other_runs = 0.5 }
+polish = { proxy_steps = 2, other_runs = 0.5, close_ups = 0.5 }
 autoencoder = { crop = 32, encoders = "each map", critic_width = 4 }
 networks.vae = { block_out_channels = [8, 8, 8], latent_channels = 8 }
 networks.unet = { block_out_channels = [16, 16], cross_attention_dim = 16, time_embedding_dim = 16 }
@@ -260,6 +261,23 @@ def test_a_polished_model_is_fine_tuned_by_look(train, whole, library, tmp_path,
 
 
 @torch.no_grad()
+@pytest.mark.parametrize("shape", [(12, 40), (40, 12)])
+def test_muon_in_fp32_takes_torchs_steps(shape):
+    torch.manual_seed(0)
+    start = torch.randn(shape)
+    ours, theirs = start.clone(), start.clone()
+    optimisers = (
+        Muon([ours], torch.float32),
+        torch.optim.Muon([theirs], weight_decay=MUON_DECAY, adjust_lr_fn="match_rms_adamw"),
+    )
+    for gradient in torch.randn(5, *shape):
+        ours.grad, theirs.grad = gradient, gradient.clone()
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = 0.1
+            optimiser.step()
+    assert (ours - theirs).norm() < 0.03 * (theirs - start).norm()
+
+
 def test_vgg_gives_the_first_features_of_each_block(library, monkeypatch):
     monkeypatch.setattr(vgg, "POOLING_GAIN", 1)
     theirs, pictures = small_vgg(), torch.rand(1, 3, 32, 32)
