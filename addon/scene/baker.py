@@ -25,6 +25,8 @@ PATTERNS = {
 }
 LINEAR = pixels.to_linear(np.arange(256) / 255).astype(np.float32)
 LEVEL_STARTS = pixels.to_linear(np.arange(0.5, 255) / 255).astype(np.float32)
+# The variances, in square texels, of reading a texel's whole square and of a bilinear filter.
+BOX_BLUR, TENT_BLUR = 1 / 12, 1 / 6
 SAME_UV = 2e-4  # Tiles.
 
 
@@ -157,6 +159,19 @@ class Baker:
             scene=self._scene, view_layer=layer, active_object=obj, selected_objects=[obj]
         ):
             bpy.ops.object.bake(type="EMIT", **options)
+
+
+def prefilter(maps: Maps, samples: int) -> None:
+    """Sharpens a page by as much as its sampling and an engine's bilinear filter will blur it.
+
+    Metal, alpha and occlusion stay as they are, as an overshoot there would show as a rim.
+    """
+    share = np.float32((TENT_BLUR + BOX_BLUR * (samples > 1)) / 2)
+    for number in range(PACKED.index("metallic")):
+        plane = maps.packed[..., number].astype(np.float32)
+        for axis in (0, 1):
+            plane += share * (2 * plane - np.roll(plane, 1, axis) - np.roll(plane, -1, axis))
+        maps.packed[..., number] = plane.clip(0, 255) + 0.5
 
 
 def _fill_gaps(images: list[np.ndarray], covered: np.ndarray) -> None:

@@ -16,7 +16,7 @@ from matsmith.contract.recipe import Size
 from ..material import wiring
 from ..material.faces import read
 from . import atlas, meshes, probes
-from .baker import Baker
+from .baker import Baker, prefilter
 from .freezing import Piece
 from .looks import Look, Route
 from .plain import Wardrobe
@@ -237,6 +237,7 @@ class _Dresser:
         self._begin(f"Baking {obj.name}", 1)
         self.remarks.add(f"Baked at {self.density} texels a metre", look.material.name)
         maps = self.baker.page(obj, self.surfaces[look], texels, size, self._samples(look))
+        prefilter(maps, self._samples(look))
         return self.wardrobe.make(f"{look.material.name} {obj.name}", look, maps)
 
     def _fineness(self, look: Look) -> float:

@@ -58,9 +58,11 @@ class Supervisor:
                 with suppress(subprocess.TimeoutExpired):
                     blender.wait(POLL_SECONDS)
         if blender.returncode or not order.path(OUTCOME).exists():
+            # Only a signal, or one of Windows' own statuses, means that the system ended it.
+            hint = "" if 0 <= blender.returncode < 256 else " It may have run out of memory."
             raise MatsmithError(
                 f"The Blender that was exporting stopped with status {blender.returncode}, at "
-                f'"{progress.stage}". It may have run out of memory. Nothing was written.'
+                f'"{progress.stage}".{hint} Nothing was written.'
             )
         outcome = json.loads(order.path(OUTCOME).read_text("utf-8"))
         if "error" in outcome:
