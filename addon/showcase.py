@@ -31,6 +31,7 @@ def build() -> bpy.types.Object:
     scene.render.engine = "CYCLES"
     scene.render.resolution_x = scene.render.resolution_y = 640
     scene.cycles.samples, scene.cycles.use_denoising = 24, versions.can_denoise()
+    scene.cycles.denoising_prefilter = "FAST"
 
     bpy.ops.mesh.primitive_uv_sphere_add(segments=128, ring_count=64, rotation=(0, 0, math.pi))
     ball = bpy.context.object

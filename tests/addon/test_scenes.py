@@ -237,6 +237,30 @@ def test_the_maps_of_a_selection_are_each_exported_once(wall, tmp_path):
     assert written == {"Wall_godot", "Layered_godot", "Layered_layer1_godot"}
 
 
+def test_the_folder_that_an_unsaved_file_asks_for_is_used_and_remembered(
+    wall, queue, run_timer, tmp_path
+):
+    assert not bpy.data.filepath
+    ops.choose_folder(directory=str(tmp_path / "chosen"))
+    run_timer(lambda: not queue.jobs)
+    assert len(list(tmp_path.glob("chosen/*/*_basecolor.png"))) == 1
+    assert Path(wall.matsmith.folder) == tmp_path / "chosen"
+
+
+def test_a_baked_page_reads_truer_through_a_bilinear_filter_once_it_is_sharpened(addon):
+    from bl_ext.user_default.matsmith.scene.baker import PACKED, Maps, prefilter
+
+    places = np.arange(0, 60, 0.25)
+    wave = 128 + 80 * np.sin(places * 2 * np.pi / 6)
+    maps = Maps(np.tile(wave[::4, None].round().astype(np.uint8), (4, 1, len(PACKED))), None)
+    prefilter(maps, samples=1)
+    sharp, left = (
+        np.abs(np.interp(places, np.arange(60), maps.packed[0, :, n], period=60) - wave).mean()
+        for n in map(PACKED.index, ("red", "alpha"))
+    )
+    assert sharp < 0.6 * left
+
+
 def test_a_face_that_is_larger_than_a_page_is_cut_and_keeps_its_density(addon, plane):
     from bl_ext.user_default.matsmith.scene import atlas, meshes
 

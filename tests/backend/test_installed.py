@@ -17,10 +17,16 @@ sys.addaudithook(refuse)
 """
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Of one environment, as compiling torch's bytecode is most of the time."""
+    return tmp_path_factory.mktemp("installed") / "env"
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_starter_generates_offline(source, tmp_path):
+def test_the_starter_generates_offline(source, folder, tmp_path):
     requirement = package.build_wheel(tmp_path) if source == "wheel" else f"git+{ROOT.as_uri()}"
-    python = environments.environment(tmp_path / "env", requirement)
+    python = environments.environment(folder, "--reinstall-package", "matsmith", requirement)
     (tmp_path / "sitecustomize.py").write_text(NO_NETWORK)
     variables = {"PYTHONPATH": str(tmp_path), "HF_HOME": str(tmp_path / "empty")}
 
