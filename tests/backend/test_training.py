@@ -38,7 +38,7 @@ TINY = """
 size = 64
 data = { tiles_per_set = 2, crops_per_set = 2, repaint_every = 2, textures_per_prompt = 1 }
 conditions.phrases = 60
-polish = { proxy_steps = 2, other_runs = 0.5, close_ups = 0.5 }
+polish = { proxy_steps = 2, other_runs = 0.5 }
 autoencoder = { crop = 32, encoders = "each map", critic_width = 4 }
 networks.vae = { block_out_channels = [8, 8, 8], latent_channels = 8 }
 networks.unet = { block_out_channels = [16, 16], cross_attention_dim = 16, time_embedding_dim = 16 }

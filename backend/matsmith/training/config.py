@@ -28,7 +28,6 @@ class Data:
     repaint_every: int
     turn: float
     textures_per_prompt: int
-    favoured: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,6 @@ class Sampling:
 @dataclass(frozen=True)
 class Polish:
     other_runs: float
-    close_ups: float
     proxy_steps: int
 
 

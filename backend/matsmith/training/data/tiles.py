@@ -50,8 +50,7 @@ def draw_tiles(run: Run) -> Tiles:
     pixels = run.pixels("tiles", (len(run.sets), data.tiles_per_set, side, side, 8), draw)
     contrast = (pixels[:, 0, ::4, ::4, :5] / 255).std(dim=(1, 2)).mean(dim=1)
     regular = torch.tensor([entry.category in REGULAR_PATTERNS for entry in run.sets])
-    favour = torch.tensor([data.favoured.get(entry.category, 1) for entry in run.sets])
-    return Tiles(pixels, (contrast + 0.015).clamp(max=0.08) * (1 + regular) * favour)
+    return Tiles(pixels, (contrast + 0.015).clamp(max=0.08) * (1 + regular))
 
 
 def draw_crops(run: Run) -> Tiles:

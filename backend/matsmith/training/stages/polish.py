@@ -1,11 +1,10 @@
 """The polish stage: the few-step UNet runs as it does for a draft, and is judged by its look."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 
 import torch
-from diffusers import AutoencoderKL, UNet2DConditionModel
+from diffusers import UNet2DConditionModel
 from torch import Tensor
 
 from matsmith.contract.models import SAMPLERS, Part, Quality
@@ -18,7 +17,6 @@ from matsmith.training.losses.appearance import Appearance
 from matsmith.training.periodic import make_periodic
 from matsmith.training.run import Run
 from matsmith.training.schedule import Schedule
-from matsmith.training.stages.autoencoder import decode
 from matsmith.training.stages.consistency import HUBER
 from matsmith.training.stages.proxy import fit_proxy
 
@@ -41,7 +39,6 @@ def polishing(run: Run, latents: Latents, unet: UNet2DConditionModel) -> Loss:
     guidance = torch.tensor([checkpoint.defaults.guidance])
     embedding = embed_guidance(guidance, unet.config.time_cond_proj_dim).to(run.device)
     scheduler = checkpoint.config(Part.SCHEDULER)
-    close_up = _close_up(run) if run.config.polish.close_ups else proxy
 
     def step(clean: Tensor, now: Tensor, conditions: Tensor) -> Tensor:
         noisy = schedule.mix(clean, torch.randn_like(clean), now)
@@ -63,28 +60,13 @@ def polishing(run: Run, latents: Latents, unet: UNet2DConditionModel) -> Loss:
         torch.clear_autocast_cache()  # Or the last step would use weights that carry no gradient.
         output = step(output, last, conditions)
         given = schedule.alphas[timesteps[0]] * (strength < 1)
-        view = close_up if shared.random() < run.config.polish.close_ups else proxy
-        return appearance(view(output).float(), view(real).float()) | {
+        return appearance(proxy(output).float(), proxy(real).float()) | {
             "fine": weights.fine * _fine(*map(latents.principal, (output, real))),
             "colour": weights.colour * latents.cast(output - real),
             "kept": weights.kept * given * losses.huber(output, real, HUBER),
         }
 
     return loss
-
-
-def _close_up(run: Run) -> Callable[[Tensor], Tensor]:
-    """From latents to a quarter of their maps. Veins and wood grain are too thin for the proxy."""
-    vae = run.published(AutoencoderKL, Part.VAE).to(run.device, memory_format=torch.channels_last)
-    make_periodic(vae)
-
-    def view(latents: Tensor) -> Tensor:
-        cells = latents.shape[2] // 2 + 2
-        maps = decode(vae, latents[..., :cells, :cells] / vae.config.scaling_factor)
-        rim = maps.shape[2] // cells  # A crop does not wrap, so its outer cells are wrong.
-        return maps[..., rim:-rim, rim:-rim]
-
-    return view
 
 
 def _fine(output: Tensor, real: Tensor) -> Tensor:
