@@ -95,6 +95,12 @@ def test_the_height_is_the_normals_relief(starter, rock):
     assert made.depth > 0 and not made.metallic.any()
 
 
+def test_white_specks_on_black_are_not_taken_for_light(starter):
+    specks = np.random.default_rng(0).random((128, 128, 1)) > 0.98
+    made = match(starter, png(np.repeat(specks * 0.9 + 0.03, 3, axis=2)), 128)
+    assert (made.basecolor > 0.25).mean() == pytest.approx(0.02, rel=0.3)
+
+
 def test_a_plain_photo_is_flat_and_keeps_its_colour(starter):
     made = match(starter, png(np.full((60, 90, 3), (0.1, 0.25, 0.8))))
     assert made.size == (256, 256) and degrees(made.normal * 2 - 1) < 1

@@ -14,6 +14,7 @@ from matsmith.maps.surface import Map
 from matsmith.maps.texture_set import TextureSet
 
 MAX_SIDE = 2048  # Relief that is any finer is mostly a camera's noise.
+MAX_GAIN = 1.0  # A logarithm. Specks on black would be taken for far more shading than there is.
 NEARLY_GREY = 0.15  # The least cast would show on such a colour, so it keeps its hue.
 BROADEST_RELIEF = 0.12  # Of the tile. Summed over more than this, slopes give only their errors.
 
@@ -49,8 +50,14 @@ class Estimator:
         shrink = min(MAX_SIDE / max(tile.shape), 1)
         rows, columns = (max(round(side * shrink / STRIDE), 1) * STRIDE for side in tile.shape[:2])
         photo = torch.from_numpy(resize(tile, columns, rows)).permute(2, 0, 1)[None]
+        # The mirrored photo is as likely a photo, and the network errs differently on it.
+        planes, mirrored = self._read(photo), self._read(photo.flip(3)).flip(2)
+        mirrored[3] *= -1
+        return list(planes.lerp_(mirrored, 0.5).contiguous().numpy())
+
+    def _read(self, photo: torch.Tensor) -> torch.Tensor:
+        """The colour's three gains, the normal's X and Y, and the roughness."""
         found = self.network(photo)
-        even, saturation = found.gain.mean(1, keepdim=True), photo.amax(1) - photo.amin(1)
-        gain = even.lerp(found.gain, (saturation / NEARLY_GREY).clamp(max=1))
-        planes = torch.cat([gain, found.normal_xy, found.roughness], dim=1)[0]
-        return list(planes.contiguous().numpy())
+        gain, saturation = found.gain.clamp(-MAX_GAIN, MAX_GAIN), photo.amax(1) - photo.amin(1)
+        gain = gain.mean(1, keepdim=True).lerp(gain, (saturation / NEARLY_GREY).clamp(max=1))
+        return torch.cat([gain, found.normal_xy, found.roughness], dim=1)[0]

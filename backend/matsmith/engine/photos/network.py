@@ -7,7 +7,7 @@ import torch
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
-from torch.nn.functional import elu, interpolate, pad, pixel_shuffle, silu
+from torch.nn.functional import interpolate, layer_norm, pad, pixel_shuffle, silu
 
 from matsmith.engine.photos.bands import BANDS, CELL, FEATURES, analyse
 
@@ -35,16 +35,16 @@ def _conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, gain: float
 class Block(nn.Module):
     def __init__(self, width: int, context: int = 0) -> None:
         super().__init__()
-        self.first, self.second = _conv(width, width, gain=1.4), _conv(width, width, gain=0.4)
+        self.first, self.second = _conv(width, width), _conv(width, width, gain=0.4)
         if context:
             self.style = nn.Linear(context, 2 * width)
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> Tensor:
-        hidden = self.first(x)
+        # Without the norm, units die on usual photos and blow up on those of great contrast.
+        hidden = self.first(layer_norm(x.permute(0, 2, 3, 1), x.shape[1:2]).permute(0, 3, 1, 2))
         if context is not None:
             scale, shift = self.style(context)[..., None, None].chunk(2, dim=1)
-            # A factor below 0 would turn the units that are far off into the largest.
-            hidden = hidden * (1 + elu(scale)) + shift
+            hidden = hidden * 2 * (2 * scale).sigmoid() + shift
         return x + self.second(silu(hidden))
 
 
@@ -56,7 +56,7 @@ class PhotoNetwork(ModelMixin, ConfigMixin):  # type: ignore[misc]
     """
 
     @register_to_config  # type: ignore[untyped-decorator]
-    def __init__(self, widths: tuple[int, int, int] = (32, 48, 64), context: int = 96) -> None:
+    def __init__(self, widths: tuple[int, int, int] = (48, 72, 96), context: int = 128) -> None:
         super().__init__()
         steps, summed = list(pairwise(widths)), FEATURES + sum(widths)
         self.enter = nn.ModuleList(

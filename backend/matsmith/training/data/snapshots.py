@@ -15,8 +15,9 @@ from matsmith.training.data.lighting import MARGIN, REFLECTANCE, Light, shade
 CROP = 96
 SIDE = CROP + 2 * MARGIN
 # The shares of photos that are of another set's relief, of drawn masonry, and of a flat print.
-MIXED, DRAWN, PRINTED = 0.08, 0.15, 0.02
+MIXED, DRAWN, PRINTED = 0.05, 0.15, 0.03
 FROM_ABOVE = 0.9  # The share of lights. Walls are lit so, and people read any picture so.
+SUNNY = 0.4  # Relief is harder to read under a sky, and most textures are taken under one.
 
 
 @dataclass(frozen=True)
@@ -142,13 +143,13 @@ def _repaint(srgb: Map, random: Generator) -> Map:
 
 def _light(random: Generator) -> Light:
     spread = 1.2 if random.random() < FROM_ABOVE else np.pi
-    sunny = random.random() < 0.5
+    sunny = random.random() < SUNNY
     return Light(
         direction=np.pi / 2 + random.uniform(-spread, spread),
         elevation=random.uniform(0.45, 1.2),
         sun=random.uniform(0.4, 0.92) if sunny else max(random.uniform(-0.6, 0.3), 0),
         softness=random.uniform(0.03, 0.25) if sunny else 0.4,
-        lean=min(max(random.uniform(-0.6, 1.3), 0), 1),
+        lean=min(max(random.uniform(-1.2, 1.3), 0), 1),
         blue=random.uniform(0, 0.6),
     )
 
