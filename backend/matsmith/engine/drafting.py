@@ -27,7 +27,7 @@ PROBE = Recipe("red brick wall", steps=4)
 FULL_IS_ROUGHER = "With this model, Full quality is slower and rougher than Draft. Use Draft."
 
 
-def _to_array(decoded: Tensor) -> Map:
+def to_array(decoded: Tensor) -> Map:
     return decoded[0, :CHANNELS].clamp(0, 1).permute(1, 2, 0).contiguous().cpu().numpy()
 
 
@@ -126,7 +126,7 @@ class Drafter:
             report(Progress(label, steps + number, total))
             decoded = autoencoder.decode_tile(latent, circular=circular)
             self._previews.learn(autoencoder, decoded)
-            results.append(_to_array(decoded))
+            results.append(to_array(decoded))
         report(Progress(label, total, total))
         return results
 
@@ -147,7 +147,7 @@ class Drafter:
     def round_trip(self, channels: Map) -> Map:
         """A tile through the autoencoder and back."""
         autoencoder, latents = self.networks.autoencoder, self._encode([channels], text=True)
-        return _to_array(autoencoder.decode_tile(latents, circular=autoencoder.periodic))
+        return to_array(autoencoder.decode_tile(latents, circular=autoencoder.periodic))
 
     @cached_property
     def _previews(self) -> Previews:

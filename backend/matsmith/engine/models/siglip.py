@@ -15,14 +15,14 @@ Memory = list[tuple[Tensor, Tensor]]
 
 
 @torch.no_grad()
-def embed_pictures(name: str, pictures: Tensor, side: int, device: torch.device) -> Tensor:
-    """Unit vectors for B x 3 x H x W pictures in 0..1, seen at `side` pixels."""
+def embed_pictures(name: str, pictures: Tensor, device: torch.device) -> Tensor:
+    """Unit vectors for B x 3 x H x W pictures in 0..1."""
     model: Any = SiglipModel.from_pretrained(name).vision_model
     model.to(device)
-    parts = []
+    parts, side = [], model.config.image_size
     for part in pictures.split(8):
         pixels = interpolate(part, side, mode="bicubic", antialias=True).to(device) * 2 - 1
-        parts.append(model(pixels, interpolate_pos_encoding=True).pooler_output.cpu())
+        parts.append(model(pixels).pooler_output.cpu())
     return normalize(torch.cat(parts))
 
 

@@ -18,8 +18,7 @@ from matsmith.training.data.words import COLOUR_WORDS, Vocabulary, Words, split
 
 # Votes are in SigLIP's points, which are 100 times a cosine.
 CAPTION_POINTS, BASE_POINTS, CATEGORY_POINTS, REPAINT_POINTS = 6.0, 3.4, 2.0, 0.02
-# How much of the teacher's liking for a look counts, whatever the words.
-APPEAL = 0.75
+LITERAL_POINTS = 1.5
 # Low, so that a phrase settles on one look. A small UNet makes mush of an average.
 TEMPERATURE = 0.2
 QUALIFIER_SHARE, MINOR_SHARE = 0.7, 0.35
@@ -27,6 +26,11 @@ COLOUR_AXES = 8
 # Of the kernel ridge regression from a word's vector to its nearness to each swatch. A regression
 # to the colour itself would dull it, and tint the greys.
 RIDGE, KERNEL_GAIN, SWATCH_RADIUS, SWATCH_TEMPERATURE = 0.08, 1.5, 16.0, 0.035
+# A look that is many colours even when it is asked to be grey takes no other colour well.
+MOTLEY_COST = 0.3
+# Of a named colour's chroma beyond any that its category has. Yellow limestone is not lemon.
+VIVID_SHARE, MIN_CHROMA = 0.35, 22.0
+VIVID = {"painted", "paint", "bright", "vivid", "vibrant", "neon", "dyed"}
 LINKS = {"with", "on", "in", "for", "at", "from", "over", "under", "between", "by"}
 
 Encode = Callable[[list[Words]], Tensor]
@@ -44,20 +48,35 @@ class Parsed:
     """The words that may give the colour."""
     hues: Words
     shade: float
+    is_muted: bool
+    """It names a colour, which is to be no stronger than the material usually is."""
 
 
 class Meanings:
     def __init__(
-        self, vocabulary: Vocabulary, vectors: Tensor, pictures: Tensor, base: Encode
+        self,
+        vocabulary: Vocabulary,
+        vectors: Tensor,
+        pictures: Tensor,
+        motley: Tensor,
+        base: Encode,
     ) -> None:
-        """`vectors` are the teacher's for the words, and `pictures` for the looks."""
+        """`vectors` are the teacher's for the words, and `pictures` for the looks.
+
+        `motley` is the spread of each look's chroma when it is drawn in grey.
+        """
         self.vocabulary, self.base = vocabulary, base
+        self.repainting = REPAINT_POINTS * (1 + MOTLEY_COST * motley)
         self.rows = {word: row for row, word in enumerate(vocabulary.words)}
         captions = [split(caption) for caption in vocabulary.captions]
         self.categories = torch.from_numpy(np.unique(vocabulary.categories, return_inverse=True)[1])
         self.styles, self.look_colours = split_condition(base(captions))
+        kindred = self.categories == self.categories[:, None]
+        chromas = kindred * self.look_colours[:, 1:].norm(dim=1)
+        self.most_chroma = chromas.amax(dim=1).clamp(min=MIN_CHROMA)
         centred, pictures = vectors - vectors.mean(dim=0), pictures - pictures.mean(dim=0)
-        self.appeal = APPEAL * 100 * pictures @ vectors.mean(dim=0)
+        self.appeal = 100 * pictures @ vectors.mean(dim=0)
+        """The teacher's liking for each look, whatever the words."""
         self.colours, self.strengths = self._fit_colours(normalize(centred))
         # A look can be repainted, so its colour must not win it votes.
         palette = centred[[self.rows[word] for word in colours.PALETTE]]
@@ -66,6 +85,7 @@ class Meanings:
         described = self._summed([self.parse(caption) for caption in captions], shapes)
         described = normalize(described - described.mean(dim=0))
         self.votes = 100 * shapes @ pictures.T + CAPTION_POINTS * normalize(shapes) @ described.T
+        self.votes += LITERAL_POINTS * self._literal(captions)
         """words x looks."""
 
     def conditions(self, phrases: list[Words]) -> Tensor:
@@ -78,7 +98,11 @@ class Meanings:
         votes += trust * (BASE_POINTS * likeness + CATEGORY_POINTS * kindred)
         colour = torch.where(trust == 1, colour, self._choose(votes) @ self.look_colours)
         colour = self._painted(parsed, colour)
-        votes -= REPAINT_POINTS * torch.cdist(colour, self.look_colours)
+        muted = torch.tensor([each.is_muted for each in parsed])
+        chroma = colour[:, 1:].norm(dim=1).clamp(min=1)
+        excess = (chroma - self._choose(votes) @ self.most_chroma).clamp(min=0) * muted
+        colour[:, 1:] *= (1 - (1 - VIVID_SHARE) * excess / chroma)[:, None]
+        votes -= self.repainting * torch.cdist(colour, self.look_colours)
         empty = torch.tensor([not phrase for phrase in phrases])[:, None]
         return condition(self._choose(votes) @ self.styles, colour) * ~empty
 
@@ -113,14 +137,25 @@ class Meanings:
         # The base's encoder has the colour of the last material, and of nothing before it.
         last = (firm or [range(0)])[-1]
         tints = [n for n in head if (n in new or phrase[n] in known.colours) and n not in last]
+        hues = tuple(word for word in phrase[:end] if word in colours.PALETTE)
+        is_coloured = bool(hues) or any(phrase[n].endswith("ish") for n in tints)
         return Parsed(
             shares,
             tuple(plain),
             trust,
             tuple(phrase[n] for n in tints),
-            tuple(word for word in phrase[:end] if word in colours.PALETTE),
+            hues,
             sum(colours.SHADES.get(word, 0) for word in phrase[:end]),
+            is_coloured and VIVID.isdisjoint(phrase),
         )
+
+    def _literal(self, captions: list[Words]) -> Tensor:
+        """Each word's TF-IDF in each caption. Bare "steel" is not "diamond plate steel"."""
+        found = torch.zeros(len(self.rows), len(captions))
+        for number, caption in enumerate(captions):
+            found[[self.rows[word] for word in self.parse(caption).shares], number] = 1
+        rarity = (len(captions) / found.sum(dim=1, keepdim=True).clamp(min=1)).log()
+        return normalize(found * rarity, dim=0)
 
     def _choose(self, votes: Tensor) -> Tensor:
         return (votes / TEMPERATURE).softmax(dim=1)

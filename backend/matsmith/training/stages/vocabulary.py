@@ -16,21 +16,23 @@ from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pad_sequence
 
 from matsmith.contract.errors import InputError
-from matsmith.contract.models import Part
-from matsmith.contract.recipe import Recipe
+from matsmith.contract.models import SAMPLERS, Part, Quality
+from matsmith.engine.drafting import to_array
 from matsmith.engine.engine import Engine
 from matsmith.engine.models import siglip
+from matsmith.engine.sampling import denoise
 from matsmith.maps import preview
+from matsmith.maps.surface import Map
+from matsmith.training.data import colours
 from matsmith.training.data.meanings import LINKS, Meanings
-from matsmith.training.data.space import COLOUR_WIDTH, condition
-from matsmith.training.data.words import Vocabulary, Words
+from matsmith.training.data.space import COLOUR_WIDTH, condition, split_condition
+from matsmith.training.data.words import Vocabulary, Words, split
 from matsmith.training.loop import fit
 from matsmith.training.run import Run
 from matsmith.training.stages.encoders import MAX_TOKENS, distance, learn_tokenizer, with_noise
 
 VOTE_AXES = 64
-# Smaller than the native sizes, for half the work. The teacher ranks the looks much the same.
-DRAWN_SHARE, SEEN_SIDE = 0.75, 160
+GREY = (55.0, 0.0, 2.0)  # In Lab.
 COMMITMENT = 0.3
 
 
@@ -63,9 +65,9 @@ def train_vocabulary(run: Run) -> None:
     encoder = run.inherited(transformers.CLIPTextModelWithProjection, Part.TEXT_ENCODER)
     spelling = transformers.CLIPTokenizer.from_pretrained(run.base.folder(Part.TOKENIZER))
     vocabulary = Vocabulary(run.sets, settings.held_out.split())
-    meanings = Meanings(
-        vocabulary, *_ask_teacher(run, vocabulary), partial(_encode, encoder, spelling)
-    )
+    encode = partial(_encode, encoder, spelling)
+    looks = encode([split(entry.caption) for entry in run.sets])
+    meanings = Meanings(vocabulary, *_ask_teacher(run, vocabulary, looks), encode)
     # The empty text is the negative of guidance, and means no condition at all.
     phrases = vocabulary.phrases(settings.phrases, run.config.seed)
     phrases += [()] * (len(phrases) // 200 + 1)
@@ -120,8 +122,11 @@ def train_vocabulary(run: Run) -> None:
     run.publish(tokenizer, Part.TOKENIZER)
 
 
-def _ask_teacher(run: Run, vocabulary: Vocabulary) -> tuple[Tensor, Tensor]:
-    """Its vectors for the words, and for the base's draft of each caption."""
+def _ask_teacher(run: Run, vocabulary: Vocabulary, looks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Its vectors for the words and for the looks, and how motley each look is.
+
+    A look is drawn in its own colour and in grey. The mean is more of its shape than either.
+    """
     assert run.base
     teacher, base = run.config.vocabulary.teacher, run.base
 
@@ -131,16 +136,34 @@ def _ask_teacher(run: Run, vocabulary: Vocabulary) -> tuple[Tensor, Tensor]:
 
     def see() -> dict[str, Tensor]:
         engine = Engine(base.folder(Part.TEXT_ENCODER).parent, str(run.device))
-        side = round(run.config.size * DRAWN_SHARE)
-        recipes = (Recipe(entry.caption, n, size=(side, side)) for n, entry in enumerate(run.sets))
-        lit = np.stack([preview.flat(engine.generate(recipe).channels()) for recipe in recipes])
+        grey = condition(split_condition(looks)[0], torch.tensor([GREY] * len(looks)))
+        lit = np.stack([_draw(engine, *each) for each in enumerate([*looks, *grey])])
         pictures = torch.from_numpy(lit).permute(0, 3, 1, 2)
-        return {"vectors": siglip.embed_pictures(teacher, pictures, SEEN_SIDE, run.device)}
+        vectors = siglip.embed_pictures(teacher, pictures, run.device)
+        chroma = torch.from_numpy(colours.to_lab(lit[len(looks) :])[..., 1:])
+        return {
+            "vectors": vectors.view(2, len(looks), -1).mean(dim=0),
+            "motley": chroma.var(dim=(1, 2)).sum(dim=1).sqrt(),
+        }
 
-    return (
-        run.cached("words.pt", read, also=(teacher, vocabulary.words))["vectors"],
-        run.cached("looks.pt", see, also=(teacher, base.model.revision))["vectors"],
+    words = run.cached("words.pt", read, also=(teacher, vocabulary.words))
+    seen = run.cached("looks.pt", see, also=(teacher, base.model.revision, GREY))
+    return words["vectors"], seen["vectors"], seen["motley"]
+
+
+@torch.inference_mode()
+def _draw(engine: Engine, seed: int, look: Tensor) -> Map:
+    """A lit draft of a condition for which there may be no words."""
+    networks, token, steps = engine.networks, look[None, None], SAMPLERS[Quality.DRAFT].steps
+    denoiser = networks.denoiser(Part.LCM_UNET, token)
+    predict = denoiser.distilled(token, engine.checkpoint.defaults.guidance, 1, None)
+    cells = engine.checkpoint.native_side(Part.LCM_UNET) // networks.autoencoder.factor
+    shape, scheduler = (
+        (denoiser.config.in_channels, cells, cells),
+        networks.scheduler(steps, few_step=True),
     )
+    latents = denoise(predict, scheduler, [seed], shape, networks.device)
+    return preview.flat(to_array(networks.autoencoder.decode_tile(latents, circular=True)))
 
 
 def _features(meanings: Meanings) -> Tensor:
