@@ -97,8 +97,12 @@ def test_the_height_is_the_normals_relief(starter, rock):
 
 def test_white_specks_on_black_are_not_taken_for_light(starter):
     specks = np.random.default_rng(0).random((128, 128, 1)) > 0.98
-    made = match(starter, png(np.repeat(specks * 0.9 + 0.03, 3, axis=2)), 128)
-    assert (made.basecolor > 0.25).mean() == pytest.approx(0.02, rel=0.3)
+    photo = png(np.repeat(specks * 0.9 + 0.03, 3, axis=2))
+    unshaded, untouched = (
+        np.percentile(match(starter, photo, 128, strength=share).basecolor, 99)
+        for share in (0.5, 0)
+    )
+    assert unshaded > 0.65 * untouched
 
 
 def test_a_plain_photo_is_flat_and_keeps_its_colour(starter):

@@ -51,7 +51,7 @@ def test_the_unseen_prompts_words_are_in_no_caption_lexicon_or_phrase():
     assert new.isdisjoint(words.split(" ".join([*captions, *told, *colours.PALETTE])))
 
     def trained(held_out):
-        return set().union(*words.Vocabulary(sets, held_out).phrases(4000, 0))
+        return set().union(*words.Vocabulary(sets, held_out).phrases(8000, 0))
 
     assert new.isdisjoint(trained(read_config("starter").vocabulary.held_out.split()))
     assert len(new & trained([])) > 20

@@ -14,7 +14,7 @@ from matsmith.maps.surface import Map
 from matsmith.maps.texture_set import TextureSet
 
 MAX_SIDE = 2048  # Relief that is any finer is mostly a camera's noise.
-MAX_GAIN = 1.0  # A logarithm. Specks on black would be taken for far more shading than there is.
+GAINS = -0.3, 1.0  # Logarithms. No light is brighter, and specks on black would be taken for one.
 NEARLY_GREY = 0.15  # The least cast would show on such a colour, so it keeps its hue.
 BROADEST_RELIEF = 0.12  # Of the tile. Summed over more than this, slopes give only their errors.
 
@@ -58,6 +58,6 @@ class Estimator:
     def _read(self, photo: torch.Tensor) -> torch.Tensor:
         """The colour's three gains, the normal's X and Y, and the roughness."""
         found = self.network(photo)
-        gain, saturation = found.gain.clamp(-MAX_GAIN, MAX_GAIN), photo.amax(1) - photo.amin(1)
+        gain, saturation = found.gain.clamp(*GAINS), photo.amax(1) - photo.amin(1)
         gain = gain.mean(1, keepdim=True).lerp(gain, (saturation / NEARLY_GREY).clamp(max=1))
         return torch.cat([gain, found.normal_xy, found.roughness], dim=1)[0]
