@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
@@ -47,19 +48,21 @@ def make_inputs(materials: Path, folder: Path, *, large: bool) -> Inputs:
 
 def cases(engine: Engine, given: Inputs) -> Iterator[Case]:
     source, photo, mask, rows = given.source, given.photo, given.mask, given.rows
-    generate, bond = ["generate", "--model", "starter"], {"pattern": "running", "rows": rows}
+    generate = ["generate", "--model", "starter"]
 
-    def edit(operation: str, **inputs: Path) -> Callable[[Path], object]:
+    def edit(operation: str, **inputs: Any) -> Callable[[Path], object]:
         recipe = Recipe("moss", operation=operation)
         return lambda out: engine.generate(recipe, parent=Material.load(source), **inputs).save(out)
 
-    def draw(recipe: Recipe, **inputs: Path) -> Callable[[Path], object]:
+    def draw(recipe: Recipe, **inputs: Any) -> Callable[[Path], object]:
         return lambda out: engine.generate(recipe, **inputs).save(out)
 
     yield Case(
         "Pattern",
         [*generate, "bricks", "--pattern", "running", "--rows", rows],
-        draw(Recipe("bricks", operation="pattern", parameters=bond)),
+        draw(
+            Recipe("bricks", operation="pattern", parameters={"pattern": "running", "rows": rows})
+        ),
     )
     yield Case(
         "Mix by a mask",
