@@ -16,6 +16,7 @@ from matsmith.maps.texture_set import TextureSet
 MAX_SIDE = 2048  # Relief that is any finer is mostly a camera's noise.
 GAINS = -0.3, 1.0  # Logarithms. No light is brighter, and specks on black would be taken for one.
 NEARLY_GREY = 0.15  # The least cast would show on such a colour, so it keeps its hue.
+NEARLY_PLAIN = 0.02  # A photo with less contrast shows no shading, so it keeps its colour.
 BROADEST_RELIEF = 0.12  # Of the tile. Summed over more than this, slopes give only their errors.
 
 
@@ -60,4 +61,5 @@ class Estimator:
         found = self.network(photo)
         gain, saturation = found.gain.clamp(*GAINS), photo.amax(1) - photo.amin(1)
         gain = gain.mean(1, keepdim=True).lerp(gain, (saturation / NEARLY_GREY).clamp(max=1))
+        gain *= (photo.std(dim=(2, 3)).mean() / NEARLY_PLAIN).clamp(max=1)
         return torch.cat([gain, found.normal_xy, found.roughness], dim=1)[0]
