@@ -78,7 +78,7 @@ def judge(side: int, sheet: Path | None) -> None:
         baked = engine.refine(draft, side)
         if FAMILIAR[recipe.prompt] in ROUGH:
             ratios = (f"{octave_ratio(x):.2f}" for x in (baked.basecolor, baked.normal[..., :2]))
-            worst = min(map(_decibels, baked.planes(), draft.planes()))
+            worst = min(map(_decibels, baked.planes(), draft.planes(), strict=True))
             print(f"| {recipe.prompt} | {' | '.join(ratios)} | {worst:.0f} dB |", flush=True)
         if sheet:
             plain = engine.refine(draft, side, detail=0)

@@ -49,7 +49,7 @@ def lanczos(draft: Map, side: int) -> Map:
 
 def with_matched_noise(smooth: Map, real: Map, small: int) -> Map:
     """Fine noise with the covariance of what the resize lost, which only the original can tell."""
-    noise = np.random.default_rng(0).standard_normal(smooth.shape, np.float32)
+    noise: Map = np.random.default_rng(0).standard_normal(smooth.shape, np.float32)
     for plane in np.moveaxis(noise, 2, 0):
         plane -= resample(resample(plane, small, small), *plane.shape)
     variances, axes = np.linalg.eigh(np.cov((real - smooth).reshape(-1, real.shape[2]).T))

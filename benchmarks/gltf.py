@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-THREE = "three@0.188.0"
 VALIDATE = """
 const fs = require("fs"), path = require("path"), [validator, file] = process.argv.slice(1);
 const read = name => new Uint8Array(fs.readFileSync(name));

@@ -18,7 +18,6 @@ from matsmith.contract.recipe import Recipe
 from matsmith.engine.sampling import embed_guidance
 
 HINTS = {"fp32": "f32", "bf16": "bf16", "fp16": "f16"}
-TRACED_SIDE = 16
 
 
 class Traced(nn.Module):
@@ -71,11 +70,8 @@ class OpenVino:
         file: Path = self.baseline.folder / "openvino" / f"{part}.xml"
         if not file.exists():
             network = Traced(kind.from_pretrained(self.baseline.folder / part), call)
-            small = (*self.shape[:2], TRACED_SIDE, TRACED_SIDE)
-            example = tuple(torch.randn(shape) for shape in (small, *others))
-            with torch.no_grad():
-                traced = torch.jit.trace(network, example, check_trace=False)
-            model = openvino.convert_model(traced, example_input=example)
+            example = tuple(torch.randn(shape) for shape in (self.shape, *others))
+            model = openvino.convert_model(torch.export.export(network, example))
             model.reshape(dict(enumerate(map(list, (self.shape, *others)))))
             openvino.save_model(model, file, compress_to_fp16=False)
         options = {"INFERENCE_PRECISION_HINT": HINTS[self.precision], "PERFORMANCE_HINT": "LATENCY"}

@@ -2,12 +2,11 @@
 
     python -m benchmarks.scene ZIP SCENE.blend OUT_FOLDER
 
-It runs in the bpy wheel, and needs npm and Chromium. The scene is seen from each of its cameras.
+It runs in the bpy wheel, with Node.js and Chromium. The scene is seen from each of its cameras.
 """
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -23,7 +22,7 @@ from PIL import Image  # noqa: E402
 
 from benchmarks import gltf, round_trip  # noqa: E402
 from buildlib import demo  # noqa: E402
-from buildlib.environments import GLTF_VALIDATOR  # noqa: E402
+from buildlib.environments import node_modules  # noqa: E402
 
 SUFFIXES = (".glb", ".fbx", ".usdc")
 SUN, SUN_STRENGTH = (-0.5, -0.7, 0.5), 3.0  # For three.js: behind the courtyard's cameras.
@@ -73,8 +72,7 @@ def main() -> None:
     options = parser.parse_args()
     out, width, height = options.out.resolve(), options.width, options.width * 9 // 16
     out.mkdir(parents=True)
-    install = ["npm", "install", "--silent", "--no-save", "--no-audit", "--prefix", str(out)]
-    subprocess.run([*install, gltf.THREE, GLTF_VALIDATOR], check=True)
+    modules = node_modules(out)
     demo.install(options.zip)
     bpy.ops.wm.open_mainfile(filepath=str(options.blend.resolve()))
     round_trip.set_up(width, height, options.samples, bounces=0)
@@ -85,7 +83,7 @@ def main() -> None:
         start = time.perf_counter()
         bpy.ops.matsmith.export_scene(filepath=str(file), density=options.density)
         print(f"{file.name}: {time.perf_counter() - start:.0f} s")
-    issues = gltf.validate(ours[0], out / "node_modules/gltf-validator")
+    issues = gltf.validate(ours[0], modules / "gltf-validator")
     print(f"Khronos validator: {issues['numErrors']} errors, {issues['numWarnings']} warnings")
 
     round_trip.save_stage(out / "stage.blend")

@@ -13,10 +13,10 @@ from buildlib import system
 from buildlib.shell import ROOT, WORK, run
 
 CONSTRAINTS = ROOT / "constraints.txt"
-GLTF_VALIDATOR = "gltf-validator@2.0.0-dev.3.10"
+PYTHON = (ROOT / ".python-version").read_text().strip()
 EXTRAS = {"open_clip": "open-clip-torch torchvision timm ftfy wcwidth", "peft": "peft"}
 # All of the add-on's tests run on the first, and the node tree's on the oldest and the newest too.
-BPY, OTHER_BPYS = "4.5.18", ("4.2.23", "5.2.6")
+BPY, OTHER_BPYS = "4.5.18", ("4.2.23", "5.3.1")
 
 
 def python_in(folder: Path) -> Path:
@@ -52,15 +52,17 @@ def conda(folder: Path, *arguments: str) -> None:
     run("micromamba", "create", *options, *arguments)
 
 
-def environment(folder: Path, *requirements: object, python: str = sys.executable) -> Path:
+def environment(folder: Path, *requirements: object, python: str = PYTHON) -> Path:
     """Make or update an environment. Returns its interpreter."""
     stamp = folder / "matsmith-stamp.txt"
-    wanted = f"{requirements}{CONSTRAINTS.read_text()}{(ROOT / 'pyproject.toml').read_text()}"
-    if stamp.exists() and stamp.read_text() == wanted and python_in(folder).exists():
+    wanted = f"{python} {requirements}{CONSTRAINTS.read_text()}"
+    wanted += (ROOT / "pyproject.toml").read_text()
+    made = stamp.read_text() if stamp.exists() and python_in(folder).exists() else ""
+    if made == wanted:
         return python_in(folder)
     print(f"Setting up {folder}", flush=True)
-    if not python_in(folder).exists():
-        uv("venv", "--clear", "--python", python, folder)
+    if not made.startswith(f"{python} "):
+        uv("venv", "--clear", "--no-project", "--python", interpreter(python), folder)
     uv("pip", "install", "--python", python_in(folder), *requirements)
     stamp.write_text(wanted)
     return python_in(folder)
@@ -74,27 +76,33 @@ def test_tools(python: Path) -> dict[str, str]:
     """The Khronos validator and the two extras. Returns the variables that point to them.
 
     The extras stay apart: peft would slow every start, and open_clip brings torchvision, which
-    has to match the build of torch or it breaks transformers.
+    has to match torch's CUDA or it breaks transformers.
     """
     found = {}
     for name, packages in EXTRAS.items():
         target = ["--target", WORK / name, "--no-deps"]
         uv("pip", "install", "--python", python, *target, *map(pinned, packages.split()))
         found[f"MATSMITH_{name.upper()}"] = str(WORK / name)
-    if not shutil.which("npm"):
-        system.install("npm")
-    if npm := shutil.which("npm"):
-        options = ["--silent", "--no-save", "--no-audit", "--prefix", WORK / "gltf"]
-        run(npm, "install", *options, GLTF_VALIDATOR)
-        found["MATSMITH_GLTF_VALIDATOR"] = str(WORK / "gltf/node_modules/gltf-validator")
+    if shutil.which("npm"):
+        found["MATSMITH_GLTF_VALIDATOR"] = str(node_modules(WORK / "gltf") / "gltf-validator")
     return found
+
+
+def node_modules(folder: Path) -> Path:
+    """The judges of glTF files that package.json names."""
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(ROOT / "package.json", folder)
+    options = ["--loglevel=error", "--engine-strict", "--no-package-lock", "--no-audit"]
+    run(shutil.which("npm") or "npm", "install", *options, "--prefix", folder)
+    return folder / "node_modules"
 
 
 def interpreter(version: str) -> str:
     """This one, one that uv finds, conda-forge's where there is micromamba, or uv's own."""
     if version == "{}.{}".format(*sys.version_info):
         return sys.executable
-    folder, search = WORK / f"python-{version}", [tools(), "-m", "uv", "python", "find", version]
+    folder = WORK / f"python-{version}"
+    search = [tools(), "-m", "uv", "python", "find", "--no-project", version]
     python = folder / ("python.exe" if sys.platform == "win32" else "bin/python")
     if not python.exists():
         is_found = subprocess.run(list(map(str, search)), capture_output=True).returncode == 0
@@ -111,7 +119,7 @@ def bpy_version() -> str:
 def bpy(version: str = "") -> Path:
     """Each wheel exists for one Python."""
     version = version or bpy_version()
-    python = interpreter("3.11" if re.match(r"4\.|5\.0", version) else "3.13")
+    python = "3.11" if re.match(r"4\.|5\.0", version) else "3.13"
     system.install_bpy_libraries()
     testing = map(pinned, ("pytest", "pillow", "psutil"))
     return environment(WORK / f"bpy-{version}", f"bpy=={version}", *testing, python=python)

@@ -3,12 +3,14 @@
 import os
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 from buildlib import environments, package, system
 from buildlib.shell import WORK, made_once, run
 
 FOLDER = WORK / "windows"
+BPY_PYTHON = "3.11"
 # Makes the longest default folder that Set Up accepts, and fits no single code page.
 USER = "Zoë Müller-Łukasiewicz 山田太郎 (Studio & Co).DOMAIN"
 # Wine asks for FreeType too, but with it and no fonts it never finishes starting.
@@ -43,7 +45,10 @@ def pytest(*arguments: str, **variables: str) -> None:
     """Runs tests in the Windows bpy, for a new user on a new drive."""
     system.install("bubblewrap")
     wine = made_once(FOLDER / "wine", _unpack_wine)
-    python = made_once(FOLDER / "python", _create_python)
+    python, workers = (
+        made_once(FOLDER / f"python-{version}", partial(_create_python, version))
+        for version in (BPY_PYTHON, environments.PYTHON)
+    )
     _install_bpy(python)
     (drive := FOLDER / "drive").mkdir(exist_ok=True)
     # The drive is in memory. It and every process of Wine's end with the sandbox.
@@ -51,6 +56,7 @@ def pytest(*arguments: str, **variables: str) -> None:
     sandbox += ["/proc", "--ro-bind", f"{wine}/usr", "/usr", "--tmpfs", str(drive.resolve())]
     variables |= SETTINGS | {
         "WINEPREFIX": f"{drive}/prefix",
+        "WINEPATH": f"Z:{workers}",  # Where Set Up finds it.
         "XDG_RUNTIME_DIR": str(drive),
         "MATSMITH_WINDOWS_ZIP": f"Z:{package.build_zip('windows-x64')}",
     }
@@ -67,14 +73,14 @@ def _unpack_wine(folder: Path) -> None:
     (folder / "usr/lib/x86_64-linux-gnu/wine/x86_64-windows/zlib1.dll").write_bytes(zlib)
 
 
-def _create_python(folder: Path) -> None:
-    environments.conda(folder, "--platform", "win-64", "--no-pyc", "python=3.11")
+def _create_python(version: str, folder: Path) -> None:
+    environments.conda(folder, "--platform", "win-64", "--no-pyc", f"python={version}")
     # pip goes there by Linux's rules, and Windows cannot tell the folder from Lib.
     shutil.rmtree(folder / "lib", ignore_errors=True)
 
 
 def _install_bpy(python: Path) -> None:
     target = python / "Lib/site-packages"
-    options = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", "3.11"]
+    options = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", BPY_PYTHON]
     wanted = [f"bpy=={environments.BPY}", *map(environments.pinned, ("pytest", "pillow", "psutil"))]
     environments.uv("pip", "install", "--target", target, *options, *wanted)

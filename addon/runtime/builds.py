@@ -13,6 +13,7 @@ from pathlib import Path
 from . import nvml
 
 GB = 10**9
+PYTHON = "3.14"
 AMD, INTEL = 0x1002, 0x8086
 # Intel's Arc cards and the Arc graphics of Core Ultra, by PCI device id.
 ARC_IDS = re.compile("56[9abc].|e2..|7d[5d][15]|64[ab]0|b0[89ab].")
@@ -38,15 +39,29 @@ class Build:
     disk: int
     """Both are rough, and count all of the worker's packages."""
     advice: str = ""
+    torch: str = ""
+    """Its last version, if the pinned one is not built for it."""
 
     @property
     def needs_driver(self) -> bool:
         return self.backend not in (None, "cpu")
 
+    @property
+    def pythons(self) -> tuple[str, ...]:
+        """The versions for which all of its packages have wheels."""
+        return (PYTHON,) if self.torch else (PYTHON, "3.15")
+
+    def pins(self, constraints: str) -> str:
+        if not self.torch:
+            return constraints
+        return re.sub(r"(?m)^torch==\S+", f"torch=={self.torch}", constraints)
+
 
 CPU = Build("cpu", GB // 2, 2 * GB)
-CUDA_12, CUDA_13 = Build("cu126", 4 * GB, 9 * GB), Build("cu130", 3 * GB, 7 * GB)
-ROCM, XPU = Build("rocm7.2", 6 * GB, 17 * GB), Build("xpu", 3 * GB, 9 * GB)
+CUDA_13, XPU = Build("cu132", 3 * GB, 7 * GB), Build("xpu", 3 * GB, 9 * GB)
+# Later ones have no CUDA 12, and only a ROCm that uv cannot name.
+CUDA_12 = Build("cu126", 4 * GB, 9 * GB, torch="2.14.1")
+ROCM = Build("rocm7.2", 6 * GB, 17 * GB, torch="2.14.1")
 APPLE = Build(None, GB // 3, 2 * GB)
 
 

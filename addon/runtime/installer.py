@@ -22,7 +22,6 @@ from . import builds, folders, system
 from .home import CONSTRAINTS, CONTENTS, MARKER, Home, matsmith_in, python_in, wheel
 from .tools import ToolError, Tools, unpack_uv
 
-PYTHON, OTHER_PYTHONS = "3.11", ">=3.12,<3.14"
 # Only for uv's own Python, which is small and which another can stand in for. A download of
 # gigabytes keeps uv's patience, as it starts again from nothing after each timeout.
 IMPATIENT = {"UV_HTTP_TIMEOUT": "10", "UV_HTTP_RETRIES": "1"}
@@ -74,11 +73,11 @@ class SetUp:
                 "choose another folder in the preferences."
             )
         folders.check_unused(home.environment)
-        python = _find_python(partial(self._step, "Getting Python", *self.uv, **IMPATIENT))
         if repair:
             self._drop_damaged()
             if not self.online and home.proof():
                 return  # It is whole, and without the network a new one might not be.
+        python = self._find_python(build)
         try:
             diagnosis = self._make(python, build)
         except TrialError as error:
@@ -94,6 +93,22 @@ class SetUp:
             if time.time() - receipt.stat().st_mtime > UNUSED_SECONDS:
                 with suppress(OSError):
                     folders.delete(receipt.parent)
+
+    def _find_python(self, build: builds.Build) -> str:
+        """Our own, or else one on the machine. Blender's is too old for the packages."""
+        uv = partial(self._step, "Getting Python", *self.uv, "python", **IMPATIENT)
+        cause = ""
+        try:
+            uv("install", "--no-bin", "--no-registry", builds.PYTHON)
+        except ToolError as error:
+            cause = str(error) if self.online else "Online access is off."
+        for version in build.pythons:
+            with suppress(ToolError):
+                return uv("find", "--system", "--no-project", "--no-python-downloads", version)
+        raise MatsmithError(
+            f"Python {builds.PYTHON} could not be downloaded. {cause} "
+            "Press Set Up to try again, or first install it from python.org."
+        )
 
     def _make(self, python: str, build: builds.Build) -> dict[str, Any]:
         """Returns the new environment's diagnosis."""
@@ -118,8 +133,9 @@ class SetUp:
         venv = ["venv", "--relocatable", "--python", python, self.new]
         self._step("Making the environment", *self.uv, *venv)
         # uv splits the path of a constraints file at spaces, and may not see a Store app's files.
-        for file in (CONSTRAINTS, ours := wheel("matsmith")):
-            shutil.copyfile(file, self.home.root / "tools" / file.name)
+        ours, tools = wheel("matsmith"), self.home.root / "tools"
+        shutil.copyfile(ours, tools / ours.name)
+        (tools / CONSTRAINTS.name).write_text(build.pins(CONSTRAINTS.read_text()))
         install = ["pip", "install", "--only-binary=:all:", "--python", python_in(self.new)]
         install += ["--constraints", f"tools/{CONSTRAINTS.name}", f"tools/{ours.name}"]
         # A folder of wheels is there to serve where PyTorch's own index cannot be reached.
@@ -140,18 +156,6 @@ class SetUp:
     def _step(self, stage: str, *command: object, **settings: str) -> str:
         on_tick = partial(self.report, Progress(stage))
         return self.tools.run(self.home, list(command), on_tick, **settings)
-
-
-def _find_python(uv: Callable[..., str]) -> str:
-    """Our own, or else one on the machine. Blender's comes last, as it goes when Blender does."""
-    with suppress(ToolError):
-        uv("python", "install", "--no-bin", "--no-registry", PYTHON)
-    for versions in (PYTHON, OTHER_PYTHONS):
-        with suppress(ToolError):
-            return uv(
-                "python", "find", "--system", "--no-project", "--no-python-downloads", versions
-            )
-    return sys.executable
 
 
 def _meter(home: Home, build: builds.Build, report: Listener) -> Callable[[], None]:

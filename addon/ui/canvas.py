@@ -49,7 +49,7 @@ class Canvas:
 
     def _fill(self, texels: np.ndarray, reach: np.ndarray, value: float) -> None:
         """Each rectangle is marked at its corners, and two running sums fill them all."""
-        marks = np.zeros(np.add(self.mask.shape, 2 * MAX_REACH + 1), np.int32)
+        marks = np.zeros([side + 2 * MAX_REACH + 1 for side in self.mask.shape], np.int32)
         sides = (texels - reach + MAX_REACH, 1), (texels + reach + MAX_REACH + 1, -1)
         for across, first in sides:
             for up, second in sides:

@@ -82,7 +82,7 @@ class Directions:
         """For a material that has no prompt."""
         return next(map(name_of, self.files.values()), "")
 
-    def within(self, folder: Path) -> "Directions":
+    def within(self, folder: Path) -> Directions:
         """With its relative paths taken from that folder."""
         paths: dict[str, Any] = {
             name: folder / value for name, value in asdict(self).items() if isinstance(value, Path)
@@ -92,7 +92,7 @@ class Directions:
 
     def read(
         self, recipe: Recipe, report: Callable[[str], object]
-    ) -> tuple[Recipe, dict[Role, "TextureSet | bytes"]]:
+    ) -> tuple[Recipe, dict[Role, TextureSet | bytes]]:
         """The recipe, with its parent's prompt where that is the default, and its inputs."""
         from matsmith.maps.material import Material
 

@@ -6,15 +6,15 @@ from types import SimpleNamespace
 import pytest
 
 NVIDIA = [
-    ("NVIDIA GeForce RTX 5090, 580.65.06, 12.0", "cu130"),
-    ("NVIDIA GeForce RTX 5060 Laptop GPU, 591.44, 12.0", "cu130"),
+    ("NVIDIA GeForce RTX 5090, 580.65.06, 12.0", "cu132"),
+    ("NVIDIA GeForce RTX 5060 Laptop GPU, 591.44, 12.0", "cu132"),
     ("NVIDIA GeForce RTX 5080, 572.16, 12.0", "to 580 or later"),
     ("NVIDIA B200, 570.124.06, 10.0", "to 580 or later"),
     ("NVIDIA H100 80GB HBM3, 535.183.01, 9.0", "cu126"),
-    ("NVIDIA GeForce RTX 4090, 581.29, 8.9", "cu130"),
+    ("NVIDIA GeForce RTX 4090, 581.29, 8.9", "cu132"),
     ("NVIDIA GeForce RTX 4060, 552.22, 8.9", "cu126"),
     ("NVIDIA GeForce RTX 3060, 516.94, 8.6", "Update the driver"),
-    ("NVIDIA GeForce RTX 2070 SUPER, 580.97, 7.5", "cu130"),
+    ("NVIDIA GeForce RTX 2070 SUPER, 580.97, 7.5", "cu132"),
     ("NVIDIA GeForce GTX 1660 Ti, 566.36, 7.5", "cu126"),
     ("Tesla V100-SXM2-16GB, 580.65.06, 7.0", "cu126"),
     ("NVIDIA GeForce GTX 1080 Ti, 581.57, 6.1", "cu126"),
@@ -22,7 +22,7 @@ NVIDIA = [
     ("NVIDIA GeForce GTX 970, 580.88, 5.2", "cu126"),
     ("GeForce GTX 1050, 457.51, 6.1", "Update the driver"),
     ("NVIDIA GeForce GTX 780, 470.256.02, 3.5", "too old"),
-    ("NVIDIA GeForce GTX 1070, 581.57, 6.1\nNVIDIA GeForce RTX 5070, 581.57, 12.0", "cu130"),
+    ("NVIDIA GeForce GTX 1070, 581.57, 6.1\nNVIDIA GeForce RTX 5070, 581.57, 12.0", "cu132"),
     ("", "does not answer"),
 ]
 WINDOWS = [
@@ -65,7 +65,7 @@ def survey(addon, monkeypatch):
 
 
 def check(build, expected):
-    if expected in ("cu126", "cu130", "xpu", "rocm7.2"):
+    if expected in ("cu126", "cu132", "xpu", "rocm7.2"):
         assert (build.backend, build.advice) == (expected, "")
     else:
         assert build.backend == "cpu" and expected in build.advice
@@ -90,5 +90,5 @@ def test_amd_on_linux_a_laptop_with_two_and_a_mac(addon, survey):
     for target, expected in ((110000, "rocm7.2"), (120001, "rocm7.2"), (80003, "not support")):
         check(builds.choose("linux", [builds.Card("amd", "Radeon", target)]), expected)
     both = builds.parse_adapters(WINDOWS[0][0]) + survey(NVIDIA[1][0])
-    check(builds.choose("win32", both), "cu130")
+    check(builds.choose("win32", both), "cu132")
     assert builds.choose("darwin", []).backend is None

@@ -108,6 +108,32 @@ def test_a_card_that_fails_gives_way_to_the_cpu(
     assert (arc.builds, proof["device"]) == (builds, device) and re.search(said, proof["faults"])
 
 
+def test_an_older_card_gets_the_last_torch_that_was_built_for_it(
+    installer, arc, tmp_path, monkeypatch
+):
+    builds = installer.builds
+    monkeypatch.setattr(builds, "survey", lambda: [builds.Card("nvidia", "GTX 1060", 6.1, 580)])
+    arc.trials = {"cu126": finds("cuda")}
+    assert set_up(installer, tmp_path, repair=False)["device"] == "cuda"
+    ours, given = (
+        set(file.read_text().split())
+        for file in (environments.CONSTRAINTS, tmp_path / "tools/constraints.txt")
+    )
+    assert (ours - given, given - ours) == ({environments.pinned("torch")}, {"torch==2.14.1"})
+
+
+@pytest.mark.parametrize(("online", "cause"), [(True, "No route."), (False, "access is off")])
+def test_with_no_python_to_be_had_it_says_where_to_get_one(
+    installer, arc, tmp_path, monkeypatch, online, cause
+):
+    def refuse(*_, **__):
+        raise installer.ToolError("No route.")
+
+    monkeypatch.setattr(installer.Tools, "run", refuse)
+    with pytest.raises(installer.MatsmithError, match=rf"Python 3\.14 .*{cause}.*python\.org"):
+        set_up(installer, tmp_path, repair=False, online=online)
+
+
 def test_a_repair_that_fails_on_the_cpu_too_keeps_what_there_was(installer, arc, tmp_path):
     arc.trials = {"xpu": finds("xpu")}
     before = set_up(installer, tmp_path, repair=False)
@@ -217,11 +243,18 @@ def test_a_download_that_stalls_is_not_started_again(installer, tmp_path, monkey
     assert (tmp_path / "here/slow.py").exists() and len(downloads) <= 2  # One reads the metadata.
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.12", "3.13"])
-def test_the_pins_have_wheels_for_every_system(installer, python):
+@pytest.mark.parametrize(
+    ("name", "python"), [("CPU", "3.14"), ("CPU", "3.15"), ("CUDA_12", "3.14"), ("ROCM", "3.14")]
+)
+def test_the_pins_have_wheels_for_every_system(installer, name, python, tmp_path):
+    build, pins = getattr(installer.builds, name), tmp_path / "pins.txt"
+    assert python in build.pythons and build.pythons[0] == environments.PYTHON
+    pins.write_text(build.pins(environments.CONSTRAINTS.read_text()))
+    torch = f"torch=={build.torch}" if build.torch else environments.pinned("torch")
+
     def resolves(target, macos=installer.system.OLDEST_MACOS):
         command = [environments.tools(), "-m", "uv", "pip", "compile", "-q", "pyproject.toml"]
-        command += ["--only-binary=:all:", "-c", "constraints.txt", "--python-version", python]
+        command += ["--only-binary=:all:", "-c", pins, "--python-version", python]
         variables = os.environ | {"MACOSX_DEPLOYMENT_TARGET": f"{macos}.0", "UV_FIND_LINKS": ""}
         command += ["--python-platform", target]
         return subprocess.run(command, cwd=ROOT, env=variables, capture_output=True, text=True)
@@ -231,8 +264,8 @@ def test_the_pins_have_wheels_for_every_system(installer, python):
         done = resolves(target)
         assert done.returncode == 0, done.stderr
         found = set(re.findall(r"^\S+==\S+", done.stdout, re.MULTILINE))
-        loose = found - set(environments.CONSTRAINTS.read_text().split())
-        assert environments.pinned("torch") in found
+        loose = found - set(pins.read_text().split())
+        assert torch in found
         assert all(each.startswith(("nvidia-", "cuda-", "triton")) for each in loose), loose
     # So no Mac is turned away that could have run it.
     assert resolves("aarch64-apple-darwin", macos=installer.system.OLDEST_MACOS - 1).returncode

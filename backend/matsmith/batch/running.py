@@ -133,7 +133,7 @@ class Batch:
                     )
 
     @cached_property
-    def _engine(self) -> "Engine":
+    def _engine(self) -> Engine:
         from matsmith.engine.devices import share_of_device
         from matsmith.engine.engine import Engine
 

@@ -210,7 +210,8 @@ class Engine:
         for seed, result in zip(seeds, results, strict=True):
             variant = replace(recipe, seed=seed)
             if not isinstance(result, TextureSet):
-                width, height = map(min, result.shape[1::-1], wanted) if large else wanted
+                most = result.shape[1::-1] if large else wanted
+                width, height = map(min, most, wanted, strict=True)
                 result = TextureSet.from_channels(resize(result, width, height))
             elif not large or result.size[0] > wanted[0] or result.size[1] > wanted[1]:
                 result = result.with_maps({r: resize(m, *wanted) for r, m in result.maps.items()})

@@ -6,14 +6,12 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import platformdirs
 
-Value = TypeVar("Value")
 
-
-def remembered(key: str, measure: Callable[[], Value]) -> Value:
+def remembered[Value](key: str, measure: Callable[[], Value]) -> Value:
     """A cache that is missing, damaged or read-only costs only the measurement again."""
     if (value := recall(key)) is None:
         value = measure()

@@ -17,7 +17,7 @@ class Material(TextureSet):
     @classmethod
     def load(
         cls, folder: str | PathLike[str], report: Callable[[str], object] = lambda _: None
-    ) -> "Material":
+    ) -> Material:
         """Read a folder of maps, a zip, or the set that one map belongs to.
 
         For a set from elsewhere, `report` is told line by line which file became which map.

@@ -56,7 +56,7 @@ def limit_change(sketch: Map, answer: Map, freedom: float) -> Map:
         added = new - old * ((old * new).sum() / (np.square(old).sum() + 1e-9))
         # An even finish has no layout to keep.
         room = freedom * max(old.std(), 0.05 if part == FINISH else 0)
-        held[..., part] += added * min(room / (added.std() + 1e-9), 1)
+        held[..., part] += added * np.minimum(room / (added.std() + 1e-9), 1)
     return held.clip(0, 1)
 
 

@@ -54,7 +54,7 @@ class TextureSet:
     """The part of a photo that these maps were matched to. Their bake takes its pixels."""
 
     @classmethod
-    def of(cls, maps: "TextureSet") -> Self:
+    def of(cls, maps: TextureSet) -> Self:
         return cls(*(getattr(maps, each.name) for each in fields(maps)))
 
     @classmethod
@@ -134,8 +134,9 @@ class TextureSet:
             return self.fitted_statistics
         step = max(self.size) // SAMPLED_SIDE | 1  # Odd, so that it falls in with no grid.
         colour = to_linear(self.basecolor[::step, ::step]).reshape(-1, 3).astype(np.float64)
-        roughness = np.percentile(self.roughness[::step, ::step], (1, 99))
-        return Statistics(tuple(colour.mean(axis=0).tolist()), tuple(roughness.tolist()))
+        red, green, blue = colour.mean(axis=0).tolist()
+        low, high = np.percentile(self.roughness[::step, ::step], (1, 99)).tolist()
+        return Statistics((red, green, blue), (low, high))
 
     @cached_property
     def digest(self) -> str:

@@ -31,7 +31,7 @@ class Tiling:
     down: Join
 
     @classmethod
-    def plan(cls, photo: Image.Image, seed: int = 0) -> "Tiling":
+    def plan(cls, photo: Image.Image, seed: int = 0) -> Tiling:
         random = np.random.default_rng(seed)
         shrink = min(PLANNED_SIDE / max(photo.size), 1)
         width, height = (max(round(side * shrink), MIN_SIDE) for side in photo.size)

@@ -29,7 +29,7 @@ class Lines:
     """N x 2 x 2, the longest first."""
 
     @classmethod
-    def of(cls, photo: Image.Image) -> "Lines":
+    def of(cls, photo: Image.Image) -> Lines:
         small = photo.reduce(max(max(photo.size) // (2 * SEARCHED_SIDE), 1)).convert("L")
         small.thumbnail((SEARCHED_SIDE, SEARCHED_SIDE))
         grey = cv2.normalize(np.asarray(small), np.empty(0), 0, 255, cv2.NORM_MINMAX)

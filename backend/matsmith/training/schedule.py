@@ -16,7 +16,7 @@ class Schedule:
         self.predicts_noise = scheduler.config.prediction_type == "epsilon"
 
     @classmethod
-    def of(cls, run: Run) -> "Schedule":
+    def of(cls, run: Run) -> Schedule:
         return cls(DDIMScheduler.from_pretrained(run.out / Part.SCHEDULER), run.device)
 
     def timesteps(self, count: int, skew: float) -> Tensor:

@@ -29,7 +29,7 @@ class Worker:
         self.__dict__.pop("_jobs", None)  # Frees the GPU after running out of memory.
 
     @cached_property
-    def _jobs(self) -> "Jobs":
+    def _jobs(self) -> Jobs:
         from matsmith.worker.jobs import Jobs
 
         return Jobs(self._device, self._precision)

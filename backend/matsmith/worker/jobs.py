@@ -126,7 +126,7 @@ class Jobs:
         yield Message("result", body={"text": doctor.describe(found)})
 
     @contextmanager
-    def _engine(self, message: Message) -> Iterator["Engine"]:
+    def _engine(self, message: Message) -> Iterator[Engine]:
         from matsmith.engine.engine import Engine
         from matsmith.engine.models import downloads
 
@@ -161,7 +161,7 @@ def _located(recipe: Recipe, message: Message) -> Recipe:
     return replace(recipe, model=Model.at(message.body.get("location", DEFAULT_MODEL)))
 
 
-def _introduction(engine: "Engine") -> Message:
+def _introduction(engine: Engine) -> Message:
     from matsmith.engine.doctor import diagnose
 
     networks = engine.networks

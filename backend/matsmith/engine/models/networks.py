@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -22,7 +22,6 @@ from matsmith.engine.photos.network import PhotoNetwork
 from matsmith.engine.reporting import notify
 from matsmith.engine.sampling import make_scheduler
 
-Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
@@ -79,7 +78,7 @@ class Networks:
         with self.checkpoint.reading(Part.SCHEDULER):
             return make_scheduler(config, steps, few_step=few_step, strength=strength)
 
-    def recovering(self, work: Callable[[], Result]) -> Result:
+    def recovering[Result](self, work: Callable[[], Result]) -> Result:
         """Redo work that overflowed in fp32, and work that a GPU failed at on the CPU.
 
         The change stays if it helps, since only then is the cause known. An overflow is
@@ -131,7 +130,7 @@ class Networks:
         device, dtype = name_of(placement.device), getattr(placement, part)
         return f"overflows {self.checkpoint.name} {part} {device} {dtype}"
 
-    def _tried(self, placement: Placement, work: Callable[[], Result]) -> Result:
+    def _tried[Result](self, placement: Placement, work: Callable[[], Result]) -> Result:
         before = self._placement
         self._reload(placement)
         try:

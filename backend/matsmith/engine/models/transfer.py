@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import httpx2
 from huggingface_hub import get_session
@@ -29,8 +28,6 @@ REFUSALS = {
     404: "It is not on the hub.",
     429: "The hub has had too many requests from this network.",
 }
-
-Result = TypeVar("Result")
 
 
 class TransferError(ModelError):
@@ -63,7 +60,7 @@ def request(method: str, url: str, **headers: str) -> Iterator[httpx2.Response]:
         raise TransferError(f"The connection failed ({error}).", passing=True) from error
 
 
-def persist(attempt: Callable[[], Result], headway: Callable[[], int] = int) -> Result:
+def persist[Result](attempt: Callable[[], Result], headway: Callable[[], int] = int) -> Result:
     """Try again after a passing fault. An attempt that gets further starts the count afresh."""
     failures, furthest = 0, headway()
     while True:

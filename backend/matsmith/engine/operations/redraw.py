@@ -156,5 +156,5 @@ def _at_size(job: Job, channels: Map, seed: int) -> TextureSet:
     size, channels = job.maps[Role.PARENT].size, channels.clip(0, 1)
     if not _is_large(job):
         return TextureSet.from_channels(resize(channels, *size))
-    width, height = map(min, job.size, size)
+    width, height = map(min, job.size, size, strict=True)
     return job.bake(TextureSet.from_channels(resize(channels, width, height)), size, seed)

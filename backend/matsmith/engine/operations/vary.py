@@ -24,7 +24,7 @@ class Vary(Edit):
         if not parent.extras:
             return answers
         # No model draws these, so a child has its parent's holes and lights.
-        width, height = map(min, job.size, job.wanted)
+        width, height = map(min, job.size, job.wanted, strict=True)
         extras = {role: resize(each, width, height) for role, each in parent.extras.items()}
         extras.pop("occlusion", None)  # That is of the old relief.
         return [

@@ -63,7 +63,7 @@ class Catalogue:
         bare = {name: score for name, score in scores.items() if not self.surfaces[name].covers}
         if bare and max(bare.values()) >= WORD and self._is_patchy(channels, scores):
             scores = bare
-        roughness = channels[..., ROUGHNESS].mean()
+        roughness = np.asarray(channels[..., ROUGHNESS].mean())
         for name in distances:
             distances[name] += TOO_GLOSSY * (1 - float(self._matte(name, roughness)))
         return max(scores or distances, key=lambda n: scores.get(n, 0) - LIKENESS * distances[n])

@@ -44,7 +44,7 @@ def unpack(kind: str, name: str, data: bytes) -> dict[str, Map]:
         alpha = {"alpha": values[..., 3].clip(0, 1)} if (kind, count) == ("basecolor", 4) else {}
         return {kind: np.ascontiguousarray(vectors), **alpha}
     grey = values[..., 0] if _is_grey(values) else cv2.cvtColor(values, cv2.COLOR_RGB2GRAY)
-    plane = np.asarray(grey, np.float32)
+    plane: Map = np.asarray(grey, np.float32)
     if kind in HEIGHTS and not -OVERSHOOT <= plane.min() <= plane.max() <= 1 + OVERSHOOT:
         plane = surface.stretch(plane)  # A float height may be in any unit.
     return _plain({kind: plane.clip(0, 1)})

@@ -87,7 +87,8 @@ def _sink(
 
 def _sand(size: Size, coarsest: float, seed: int) -> Map:
     """Noise of about unit strength, from grains of that many pixels down to two."""
-    chance, noise = np.random.default_rng(seed), np.zeros((1, 1), np.float32)
+    chance = np.random.default_rng(seed)
+    noise: Map = np.zeros((1, 1), np.float32)
     octaves = max(round(np.log2(max(coarsest, 2))), 1)
     for octave in range(octaves, 0, -1):
         width, height = (max(side >> octave, 1) for side in size)

@@ -46,7 +46,7 @@ class Stock:
     """How much smaller its texture is on a unit."""
 
     @classmethod
-    def of(cls, draft: Map, kind: Surface, chance: np.random.Generator) -> "Stock":
+    def of(cls, draft: Map, kind: Surface, chance: np.random.Generator) -> Stock:
         floors, faces = _joints(draft, JOINTED_WOOD if kind.directional else JOINTED)
         face = draft[faces].mean(axis=0)
         texture = (draft if faces.all() else _filled(draft, faces, chance)) - face
@@ -88,7 +88,7 @@ def _filled(draft: Map, faces: NDArray[np.bool], chance: np.random.Generator) ->
     limit = OUTLIER * np.median(np.abs(fine[faces]), axis=0) + 1e-4
     fine = np.tanh(fine / limit) * limit
     filled, missing = fine.copy(), 1 - known
-    for shift in chance.integers(0, faces.shape, (SHIFTS, 2)):
+    for shift in chance.integers(0, faces.shape, (SHIFTS, 2)).tolist():
         filled += np.roll(fine, shift, (0, 1)) * missing
         missing *= 1 - np.roll(known, shift, (0, 1))
     return tone + filled

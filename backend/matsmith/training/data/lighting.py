@@ -69,7 +69,7 @@ def _sky(normals: Map, relief: Map, light: Light) -> tuple[Map, Map]:
     seen = []
     for direction in SECTORS:
         facing = x * np.cos(direction) + y * np.sin(direction)
-        tangent = np.maximum(_horizon(relief, direction), -facing / z)
+        tangent = np.maximum(_horizon(relief, float(direction)), -facing / z)
         # The integral of the cosine to the normal, from the horizon up to the zenith.
         level = 1 / (1 + tangent * tangent)
         seen.append(z * level + facing * (np.pi / 2 - np.arctan(tangent) - tangent * level))

@@ -31,7 +31,7 @@ class Patch:
     """In pixels."""
     roughness: Map
 
-    def deepened(self, factor: float) -> "Patch":
+    def deepened(self, factor: float) -> Patch:
         return replace(self, slopes=self.slopes * factor, relief=self.relief * factor)
 
 
@@ -76,7 +76,7 @@ class Snapshots:
         to_source = np.column_stack([turn / zoom, random.integers(len(channels), size=2)])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         cut = cv2.warpAffine(channels, to_source, (SIDE, SIDE), None, flags, cv2.BORDER_WRAP)
-        values = cut / np.float32(255)
+        values = cut.astype(np.float32) / 255
         # Rows run down and slopes up.
         turned = (turn * [[1, -1], [-1, 1]]).astype(np.float32)
         tilts = np.dstack(slopes(normals_from_xy(values[..., NORMAL_XY] * 2 - 1))) @ turned
@@ -158,7 +158,7 @@ def _develop(lit: Map, colour: Map, random: Generator) -> tuple[Map, Map]:
     """What a camera makes of the light, and the colour as the same camera would show it."""
     # Cameras deepen their blacks, which takes away some of an even shine.
     lit = lit - REFLECTANCE * max(random.uniform(-0.5, 1), 0) * np.minimum(lit / 0.06, 1)
-    pair = np.stack([lit, colour]).astype(np.float32) * random.lognormal(0, 0.25)
+    pair: Map = np.stack([lit, colour]).astype(np.float32) * random.lognormal(0, 0.25)
     if random.random() < 0.1:
         pair = (pair @ LUMINANCE)[..., None].repeat(3, axis=-1)
     # Less than 1 blurs, as a lens does, and more sharpens, as a phone does.

@@ -34,12 +34,12 @@ class Views:
 
     def draw(self, rng: np.random.Generator, *, repainted: bool = False) -> Map:
         source = len(self.channels)
-        tile = np.roll(self.channels, rng.integers(source, size=2), axis=(0, 1))
+        tile = np.roll(self.channels, rng.integers(source, size=2).tolist(), axis=(0, 1))
         if self.share * (1 + CUT_TOLERANCE + OVERLAP) < 1:
             for _ in range(2):
                 tile = cut_periodic(tile, round(self.share * source)).swapaxes(0, 1)
         # The roll moves the blended strip off the edge, where it would line up with the latents.
-        tile = np.roll(tile, rng.integers(source, size=2), axis=(0, 1))
+        tile = np.roll(tile, rng.integers(source, size=2).tolist(), axis=(0, 1))
         tile = resize(tile, self.side, self.side)
         tile[..., HEIGHT] += 0.5 - tile[..., HEIGHT].mean()
         if rng.random() < 0.5:
@@ -78,8 +78,8 @@ def cut_periodic(tile: Map, rows: int) -> Map:
     blended = head * weight + tail * (1 - weight)
     # A cross-fade dulls whatever the two strips do not share; the gain restores that variance.
     mean = blended.mean(axis=(0, 1))
-    unshared = min(np.square(head - tail).mean() / (2 * np.square(head - mean).mean() + 1e-9), 1)
-    gain = 1 / np.sqrt(1 - 2 * weight * (1 - weight) * unshared)
+    unshared = np.square(head - tail).mean() / (2 * np.square(head - mean).mean() + 1e-9)
+    gain = 1 / np.sqrt(1 - 2 * weight * (1 - weight) * np.minimum(unshared, 1))
     return np.concatenate([(blended - mean) * gain + mean, tile[overlap:rows]], dtype=np.float32)
 
 

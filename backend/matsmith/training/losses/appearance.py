@@ -32,8 +32,8 @@ class Appearance:
             self.vgg((x - x.mean(dim=(2, 3), keepdim=True)) * gain + 0.5)[1:] for x in lit
         )
         terms = {
-            "moments": [*map(losses.moments, ours, theirs)],
-            "nearest": [*map(losses.nearest, ours[1:], theirs[1:])],
+            "moments": [*map(losses.moments, ours, theirs, strict=True)],
+            "nearest": [*map(losses.nearest, ours[1:], theirs[1:], strict=True)],
             "covariance": [losses.covariance(with_slopes(output), with_slopes(real), MAP_FLOOR)],
             "rhythm": [losses.rhythm(*lit)],
         }

@@ -139,7 +139,7 @@ def drawing(
             "spectrum": 0.3 * losses.local_spectra(fake, real),
             "features": 0.5 * torch.stack(matched).mean(),
             "adversarial": 0.3 * torch.stack([*map(losses.fooling, scores)]).mean(),
-            "critic": torch.stack([*map(losses.hinge, reals, fakes)]).mean(),
+            "critic": torch.stack([*map(losses.hinge, reals, fakes, strict=True)]).mean(),
         }
 
     return loss

@@ -88,4 +88,4 @@ def distillation(run: Run, latents: Latents, student: UNet2DConditionModel) -> L
 def _shapes(teacher: UNet2DConditionModel, output: Tensor, real: Tensor, tokens: Tensor) -> Tensor:
     timesteps = torch.full((len(real),), FEATURE_TIMESTEP, device=real.device)
     ours, theirs = ([*encoder_features(teacher, x, timesteps, tokens)][:-1] for x in (output, real))
-    return torch.stack(list(map(losses.histograms, ours, theirs))).mean()
+    return torch.stack(list(map(losses.histograms, ours, theirs, strict=True))).mean()
