@@ -10,7 +10,13 @@ from matsmith.contract.errors import MatsmithError
 
 # The oldest for which every pinned package has a wheel.
 OLDEST_MACOS, OLDEST_DARWIN, OLDEST_GLIBC = 15, 24, (2, 28)
-VC_RUNTIME = ("vcruntime140.dll", "vcruntime140_1.dll", "msvcp140.dll", "msvcp140_atomic_wait.dll")
+VC_RUNTIME = (
+    "vcruntime140.dll",
+    "vcruntime140_1.dll",
+    "vcruntime140_threads.dll",
+    "msvcp140.dll",
+    "msvcp140_atomic_wait.dll",
+)
 # With an older msvcp140, torch crashes as it loads, at its first std::mutex.
 OLDEST_VC_RUNTIME = (14, 40)
 VERSION_MARK = struct.pack("<II", 0xFEEF04BD, 0x10000)
