@@ -1,4 +1,5 @@
 import json
+import ntpath
 import subprocess
 import sys
 import tomllib
@@ -112,7 +113,7 @@ def test_any_text_makes_one_plain_file_name(text):
     name = safe_name(text)
     assert PurePosixPath(name).parts == PureWindowsPath(name).parts == (name,)
     assert not name.startswith((".", "-"))
-    assert not PureWindowsPath(f"{name}.json").is_reserved()
+    assert not ntpath.isreserved(f"{name}.json")
     assert len(f"{name}_basecolor.001".encode()) <= 63
 
 

@@ -20,9 +20,7 @@ from tests.support.shared import shared, unavailable
 
 # The real command with a small random CLIP, on the first prompts.
 WITH_CLIP = """
-import json, pathlib, sys, safetensors.torch, torch
-for name in ("nms", "qnms"):  # A torchvision for another build of torch lacks only such operators.
-    torch.library.define(f"torchvision::{name}", "(Tensor a, Tensor b, float c) -> Tensor")
+import json, pathlib, sys, safetensors.torch
 import open_clip, matsmith.cli, matsmith.evaluation.report as report
 config = {
     "embed_dim": 16,

@@ -31,9 +31,11 @@ def test_the_starter_generates_offline(source, folder, tmp_path):
     variables = {"PYTHONPATH": str(tmp_path), "HF_HOME": str(tmp_path / "empty")}
 
     def run(*command):
-        return subprocess.run(command, cwd=tmp_path, env=os.environ | variables).returncode
+        env = os.environ | variables
+        done = subprocess.run(command, cwd=tmp_path, env=env, stderr=subprocess.PIPE, text=True)
+        return done.returncode, done.stderr
 
-    assert run(python, "-c", "import socket; socket.getaddrinfo('localhost', 1)") == 77
+    assert run(python, "-c", "import socket; socket.getaddrinfo('localhost', 1)") == (77, "")
     arguments = "generate", "oak planks", "--model", "starter", "--out", "x"
-    assert run(python.with_name("matsmith"), *arguments) == 0
+    assert run(python.with_name("matsmith"), *arguments) == (0, "")
     assert len(list((tmp_path / "x").glob("oak_planks*"))) == 7

@@ -41,6 +41,8 @@ def _options(
 def main() -> None:
     # Importing torch makes a million objects, and the collector would go over them again and again.
     gc.set_threshold(100_000)
+    # torch imports it on Linux, for a compiler that we never run. It then lists leaks at exit.
+    sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
     try:
         app(prog_name="matsmith")
     except Exception as error:
