@@ -7,6 +7,7 @@ import bpy
 import numpy as np
 import pytest
 
+from buildlib import environments
 from tests.support.scenes import (
     active,
     generate,
@@ -115,9 +116,8 @@ def test_the_file_renders_the_same_with_no_addon_and_no_caches(dense, tmp_path):
 
 
 def test_the_demo_leaves_a_blend_and_a_render(addon, tmp_path):
-    subprocess.run(
-        [sys.executable, "build.py", "demo", "red brick wall", "--out", tmp_path], check=True
-    )
+    python = environments.backend()  # Blender's is too old for build.py.
+    subprocess.run([python, "build.py", "demo", "red brick wall", "--out", tmp_path], check=True)
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "demo.blend"))
     assert bpy.data.objects["Ball"].active_material.displacement_method == "BOTH"
     red, _, blue = pixels(bpy.data.images.load(str(tmp_path / "demo.png")))[220:420, 220:420].T
