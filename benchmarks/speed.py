@@ -33,7 +33,7 @@ from matsmith.engine.devices import (
     pick_device,
     pick_precision,
 )
-from matsmith.engine.layers import kernels, winograd
+from matsmith.engine.layers import kernels, winograd, winograd_bf16
 from matsmith.engine.models.description import DecodePath
 
 DRAFT = Recipe("red brick wall", size=(512, 512), steps=4, guidance=10.0)
@@ -42,6 +42,7 @@ CASES = ("draft", "variants", "1024", "4096", "default", "start", "profile", "co
 PUBLISHED = "Published method"
 LAYERS: dict[str, tuple[Any, str]] = {
     "Winograd convolutions": (winograd, "convolve"),
+    "Winograd's sums in bf16": (winograd_bf16.Winograd, "forward"),
     "Plain convolutions": (kernels.Convolution, "directly"),
     "Linear layers": (kernels.Linear, "forward"),
     "Attention": (kernels, "attend"),

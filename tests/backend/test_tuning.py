@@ -9,10 +9,13 @@ from diffusers import AutoencoderKL, UNet2DConditionModel
 from diffusers.models.upsampling import Upsample2D
 from hypothesis import given
 from hypothesis import strategies as st
+from torch._subclasses import FakeTensorMode
 from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
-from matsmith.engine.layers import convolution, kernels, mode, padding, winograd
+from benchmarks.full_size import UNET, VAE
+from matsmith import Engine
+from matsmith.engine.layers import convolution, kernels, mode, padding, winograd, winograd_bf16
 from matsmith.engine.layers.graphs import Replayed
 from matsmith.engine.layers.padding import pad
 from matsmith.engine.layers.tuning import tune
@@ -21,6 +24,7 @@ from matsmith.engine.models.autoencoder import fold_margin
 from matsmith.engine.models.checkpoint import STARTER_FOLDER
 from matsmith.engine.refining.patches import Grid, blend
 from matsmith.training.periodic import Wrap, make_periodic
+from tests.support.oracle import load_case, psnr
 
 sides = st.integers(1, 9)
 
@@ -104,6 +108,58 @@ def test_wide_layers_take_fewer_products_on_a_cpu():
         ours = kernels.Convolution(weight, None)(x)
     assert counter.get_total_flops() < 0.3 * 2 * weight.numel() * 64**2
     assert error(ours, functional.conv2d(x, weight)) < 5e-6
+
+
+@given(st.integers(1, 3), st.integers(1, 20), st.integers(1, 20), st.sampled_from([1, 16, 1024]))
+def test_winograds_kept_weights(batch, rows, columns, block):
+    x = torch.randn(batch, rows + 2, columns + 2, 5).permute(0, 3, 1, 2)
+    weight, bias = torch.randn(7, 5, 3, 3), torch.randn(7)
+    layer, given = winograd_bf16.Winograd(kernels.Convolution(weight, bias)), x.clone()
+    with mock.patch.object(winograd_bf16, "BLOCK_TILES", block):
+        assert error(layer(x), functional.conv2d(given, weight, bias)) < 1e-6
+    assert torch.equal(x, given)
+
+
+@pytest.fixture
+def cpu_with(monkeypatch):
+    features = dict(torch.cpu.get_capabilities()) | {"avx512_bf16": False, "amx_bf16": False}
+    return lambda *names: monkeypatch.setattr(
+        torch.cpu, "get_capabilities", lambda: features | dict.fromkeys(names, True)
+    )
+
+
+def test_winograd_in_bf16_gives_the_published_picture(cpu_with, monkeypatch, tmp_path):
+    def product(x, weight, bias, _):
+        """Sums in fp32 and rounds once, as such a CPU does. Emulated bf16 is far slower."""
+        wide = (None if each is None else each.float() for each in (x, weight, bias))
+        return functional.linear(*wide).to(x.dtype)
+
+    cpu_with("avx512_bf16")
+    monkeypatch.setattr(kernels, "_packs", lambda _: False)
+    monkeypatch.setattr(kernels, "_product", product)
+    monkeypatch.setattr(winograd_bf16, "MIN_CHANNELS", 0)
+    case = load_case("lcm_text", tmp_path)
+    engine = Engine(case.folder, "cpu", "bf16")
+    assert psnr(engine.drafter.channels(*case.arguments)[0], case.maps) >= 37
+    for network in (engine.networks.autoencoder.vae, engine.networks._denoisers["unet_lcm"].unet):
+        assert any(isinstance(layer, winograd_bf16.Winograd) for layer in network.modules())
+
+
+@pytest.mark.parametrize(
+    ("features", "least", "most"),
+    [(["avx512_bf16"], 1.2, 4 / 3), (["avx512_bf16", "amx_bf16"], 1, 1.05), ([], 1, 1.05)],
+)
+def test_the_published_weights_grow_by_under_a_third(cpu_with, monkeypatch, features, least, most):
+    cpu_with(*features)
+    monkeypatch.setattr(kernels, "_packs", lambda _: False)
+    with FakeTensorMode():
+        networks = torch.nn.ModuleList([UNet2DConditionModel(**UNET), AutoencoderKL(**VAE)])
+        for weight in networks.parameters():
+            weight.data = weight.data.bfloat16()
+        before = sum(weight.numel() for weight in networks.parameters())
+        for network in networks:
+            tune(network)
+    assert least < sum(weight.numel() for weight in networks.parameters()) / before < most
 
 
 @pytest.mark.parametrize("tokens", [64, 700, 2048])
@@ -229,6 +285,18 @@ def test_packed_weights():
     x, weight = x.transpose(1, 3), weight[:, :, 0, 0]
     ours = kernels.Linear(weight.bfloat16(), bias.bfloat16()).pack()(x.bfloat16())
     assert error(ours, functional.linear(x, weight, bias)) < 0.01
+
+
+def test_the_packed_kernels_on_a_cpu_without_bf16(monkeypatch):
+    """oneDNN lays out fp32 weights by the same calls."""
+    monkeypatch.setattr(kernels, "_packs", lambda _: True)
+    x, weight = torch.randn(2, 9, 8, 32).permute(0, 3, 1, 2), torch.randn(48, 32, 3, 3)
+    tiled = winograd_bf16.Winograd(plain := kernels.Convolution(weight, None))
+    assert all(kernel.pack().weight.is_mkldnn for kernel in (plain, *tiled.products))
+    for convolve in (plain.directly, tiled):
+        assert error(convolve(x), functional.conv2d(x, weight)) < 1e-5
+    parts = torch.randn(3, 1, 2, 700, 40)
+    assert 0 < error(kernels.attend(*parts), functional.scaled_dot_product_attention(*parts)) < 1e-4
 
 
 @pytest.mark.parametrize("wrap", [True, False])

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from matsmith.engine.layers import kernels, mode
 from matsmith.engine.layers.padding import bands, bordered_like, fill_border, is_large, pad
+from matsmith.engine.layers.winograd_bf16 import Winograd
 from matsmith.engine.reporting import check_cancelled
 
 
@@ -63,6 +64,7 @@ class Conv(nn.Module):
 
     def __init__(self, plain: Any) -> None:
         super().__init__()
+        self.kernel: kernels.Convolution | Winograd
         self.kernel = kernels.Convolution(plain.weight, plain.bias, plain.stride[0])
         # The encoder's stride-2 layers pad right and below only.
         self.first = 1 - plain.padding[0]
@@ -78,7 +80,7 @@ class Conv(nn.Module):
 
     def after_norm(self, x: Tensor, norm: Norm, onto: Tensor | None = None) -> Tensor:
         """`self(silu(norm(x)))` in the weights' precision, added to `onto` in place if given."""
-        dtype = self.kernel.weight.dtype
+        dtype = self.kernel.dtype
         if not is_large(x) or mode.current().region:
             result = self.after_silu(norm(x.to(dtype)))
             return result if onto is None else result.add_(onto)
@@ -87,7 +89,7 @@ class Conv(nn.Module):
         def write(source: Tensor, place: Tensor) -> None:
             torch.ops.aten.silu.out(normalise(source.to(dtype)), out=place)
 
-        out = empty_map(x, self.kernel.weight.shape[0], 1, dtype) if onto is None else onto
+        out = empty_map(x, self.kernel.outputs, 1, dtype) if onto is None else onto
         for rows, band in bands(x, write, dtype, wrap=mode.current().wrap):
             place = out[:, :, rows]
             (place.copy_ if onto is None else place.add_)(self._convolve(band))
@@ -124,10 +126,7 @@ class Upsample(nn.Module):
         self.kernel = kernels.Convolution(torch.cat(phases), plain.conv.bias.repeat(4))
 
     def forward(self, x: Tensor, *_: object) -> Tensor:
-        result, wrap = (
-            empty_map(x, self.kernel.weight.shape[0] // 4, 2, x.dtype),
-            mode.current().wrap,
-        )
+        result, wrap = empty_map(x, self.kernel.outputs // 4, 2, x.dtype), mode.current().wrap
         pieces = (
             bands(x, lambda source, place: place.copy_(source), x.dtype, wrap=wrap)
             if is_large(result)

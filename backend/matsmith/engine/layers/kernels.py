@@ -49,6 +49,14 @@ class Kernel(nn.Module):
         self.weight = nn.Parameter(weight, requires_grad=False)
         self.bias = None if bias is None else nn.Parameter(bias.detach(), requires_grad=False)
 
+    @property
+    def outputs(self) -> int:
+        return self.weight.shape[0]
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.weight.dtype
+
     def pack(self) -> Self:
         """For use where it is. The CPU's own layout is no parameter: it cannot move or change."""
         if _packs(self.weight):

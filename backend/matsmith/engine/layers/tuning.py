@@ -1,5 +1,8 @@
 """Swaps the layers of a diffusers network for ones that wrap and run faster."""
 
+from collections.abc import Iterator
+
+from diffusers import UNet2DConditionModel
 from diffusers.models.attention_processor import Attention
 from diffusers.models.downsampling import Downsample2D
 from diffusers.models.resnet import ResnetBlock2D
@@ -7,9 +10,10 @@ from diffusers.models.transformers.transformer_2d import Transformer2DModel
 from diffusers.models.upsampling import Upsample2D
 from torch import nn
 
+from matsmith.engine.layers import winograd_bf16
 from matsmith.engine.layers.attention import MapAttention, Transformer
 from matsmith.engine.layers.convolution import Conv, Downsample, Norm, Resnet, Upsample
-from matsmith.engine.layers.kernels import Kernel
+from matsmith.engine.layers.kernels import Convolution, Kernel
 
 
 def tune(network: nn.Module, *, in_place: bool = True) -> None:
@@ -17,16 +21,32 @@ def tune(network: nn.Module, *, in_place: bool = True) -> None:
 
     A block of a kind that is not known here keeps its own code, and its convolutions still wrap.
     """
-    for name in [name for name, _ in network.named_children()]:
-        # One at a time, so that each old layer is freed before the next is copied.
-        layer = getattr(network, name)
-        if (tuned := _tuned(layer)) is None:
-            tune(layer, in_place=in_place)
-            continue
-        setattr(network, name, tuned)
-        for kernel in tuned.modules():
-            if in_place and isinstance(kernel, Kernel):
-                kernel.pack()
+    coarsest = []
+    if isinstance(network, UNet2DConditionModel):
+        # Half of its weights meet only 8 x 8 cells, too few tiles to be worth larger weights.
+        coarsest = [network.down_blocks[-1], network.mid_block, network.up_blocks[0]]
+    for tuned in _swapped(network):
+        if in_place:
+            _pack(tuned, in_tiles=not any(tuned in block.modules() for block in coarsest))
+
+
+def _swapped(parent: nn.Module) -> Iterator[nn.Module]:
+    """One at a time, so that each old layer is freed before the next is copied."""
+    for name in [name for name, _ in parent.named_children()]:
+        if (tuned := _tuned(getattr(parent, name))) is None:
+            yield from _swapped(getattr(parent, name))
+        else:
+            setattr(parent, name, tuned)
+            yield tuned
+
+
+def _pack(tuned: nn.Module, *, in_tiles: bool) -> None:
+    for conv in [layer for layer in tuned.modules() if in_tiles and isinstance(layer, Conv)]:
+        if isinstance(conv.kernel, Convolution) and winograd_bf16.pays(conv.kernel):
+            conv.kernel = winograd_bf16.Winograd(conv.kernel)
+    for kernel in tuned.modules():
+        if isinstance(kernel, Kernel):
+            kernel.pack()
 
 
 def _tuned(layer: nn.Module) -> nn.Module | None:
