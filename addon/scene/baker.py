@@ -24,7 +24,9 @@ PATTERNS = {
     4: [(0.125, 0.375), (0.375, -0.125), (-0.125, -0.375), (-0.375, 0.125)],
 }
 LINEAR = pixels.to_linear(np.arange(256) / 255).astype(np.float32)
-LEVEL_STARTS = pixels.to_linear(np.arange(0.5, 255) / 255).astype(np.float32)
+STEPS = 2**16 - 1  # Of linear light. The darkest level has twenty.
+LEVEL_STARTS = pixels.to_linear(np.arange(0.5, 255) / 255) * STEPS
+LEVELS = np.searchsorted(LEVEL_STARTS, np.arange(STEPS + 1)).astype(np.uint8)
 # The variances, in square texels, of reading a texel's whole square and of a bilinear filter.
 BOX_BLUR, TENT_BLUR = 1 / 12, 1 / 6
 SAME_UV = 2e-4  # Tiles.
@@ -107,8 +109,8 @@ class Baker:
                 means, covered[part] = self._window(
                     obj, probe, texels - (x, y), (columns, rows), samples
                 )
-                means[..., :3] = np.searchsorted(LEVEL_STARTS, means[..., :3])
                 packed[part] = means[..., : len(PACKED)] + 0.5
+                packed[part][..., :3] = LEVELS[(means[..., :3] * STEPS + 0.5).astype(np.uint16)]
                 emission[part] = means[..., len(PACKED) :]
         _fill_gaps([packed, emission] if glows else [packed], covered)
         return Maps(packed, emission if glows else None)
@@ -125,10 +127,11 @@ class Baker:
             meshes.store(obj.data, BAKED_UVS, "CORNER", uvs)
             baked = self._into(image, obj, probe.packed)
             found = baked[..., 1] > 0  # The rest is black. No normal has both X and Y at -1.
-            levels = probes.unpack(baked[found])
-            sums[found, : len(PACKED)] += np.c_[LINEAR[levels[:, :3]], levels[:, 3:]]
+            levels = probes.unpack(baked)
+            sums[..., :3] += LINEAR[levels[..., :3]]
+            sums[..., 3 : len(PACKED)] += levels[..., 3:]
             if probe.emission:
-                sums[found, len(PACKED) :] += self._into(image, obj, probe.emission)[found]
+                sums[..., len(PACKED) :] += self._into(image, obj, probe.emission)
             counts += found
             self._on_texels(float(found.sum()))
         bpy.data.images.remove(image)

@@ -51,8 +51,8 @@ def corner_attribute() -> bpy.types.Material:
 
 
 def unpack(baked: np.ndarray) -> np.ndarray:
-    """From N x RGB floats to N x PACKED bytes."""
-    return np.rint(baked).astype("<u4").view(np.uint8).reshape(-1, 3, 4)[..., :3].reshape(-1, 9)
+    """From H x W x RGB floats to H x W x PACKED bytes."""
+    return np.delete(np.rint(baked).astype("<u4").view(np.uint8), [3, 7, 11], axis=2)
 
 
 def give_instances_their_random() -> None:
@@ -141,20 +141,21 @@ def _emit(look: Look, socket: NodeSocket) -> bpy.types.Material:
 def _pack(graph: Graph) -> None:
     """A float holds three bytes exactly. The nodes are most of a bake's time, and so run once."""
     colour = graph.input("Base Color", "Color")
-    linear = [(colour @ tuple(row)).clamp() for row in versions.scene_to_srgb_primaries()]
-    srgb = [
-        (each * 12.92).towards(each.do("POWER", 1 / 2.4) * 1.055 - 0.055, each > 0.0031308)
-        for each in linear
-    ]
+    linear = graph.vector(*(colour @ tuple(row) for row in versions.scene_to_srgb_primaries()))
+    curve = graph.node("ShaderNodeGamma", linear.max(0), 1 / 2.4)[0]
+    srgb = (linear * 12.92).min(curve.do("MULTIPLY_ADD", 1.055, -0.055).max(0.04045))
     normal = graph.input("Normal", "Vector").unit() * spaces.facing(graph)
-    slopes = [(normal @ spaces.on_mesh(graph, n).unit()) * 0.5 + 0.5 for n in (TANGENT, BITANGENT)]
+    slopes = [
+        (normal @ spaces.on_mesh(graph, name).unit()).do("MULTIPLY_ADD", 0.5, 0.5)
+        for name in (TANGENT, BITANGENT)
+    ]
     greys = [graph.input(n, "Float", 1) for n in ("Roughness", "Metallic", "Alpha", "Occlusion")]
     # An engine must not apply again the part of the occlusion that the colour has had.
     greys[-1] /= graph.input("Darkened", "Float") * (greys[-1] - 1) + 1
     # A level normal is 127.5, which must round one way all over a face.
-    levels = [(each.clamp() * 255 + 0.51).floor() for each in (*srgb, *slopes, *greys)]
-    channels = [levels[n] + levels[n + 1] * 256 + levels[n + 2] * 65536 for n in (0, 3, 6)]
-    graph.output("Packed", graph.vector(*channels))
+    triples = srgb, graph.vector(*slopes, greys[0]), graph.vector(*greys[1:])
+    levels = (each.clamp().do("MULTIPLY_ADD", 255, 0.51).floor() for each in triples)
+    graph.output("Packed", graph.vector(*(each @ (1, 256, 65536) for each in levels)))
 
 
 @group("Glow")
