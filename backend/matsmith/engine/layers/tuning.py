@@ -21,10 +21,11 @@ def tune(network: nn.Module, *, in_place: bool = True) -> None:
 
     A block of a kind that is not known here keeps its own code, and its convolutions still wrap.
     """
-    coarsest = []
+    coarsest: list[nn.Module] = []
     if isinstance(network, UNet2DConditionModel):
         # Half of its weights meet only 8 x 8 cells, too few tiles to be worth larger weights.
-        coarsest = [network.down_blocks[-1], network.mid_block, network.up_blocks[0]]
+        coarsest = [network.down_blocks[-1], network.up_blocks[0]]
+        coarsest += [network.mid_block] if network.mid_block else []
     for tuned in _swapped(network):
         if in_place:
             _pack(tuned, in_tiles=not any(tuned in block.modules() for block in coarsest))
