@@ -84,7 +84,7 @@ def build(folder):
     varied.matsmith.layers[0].use_colour, varied.matsmith.layers[0].colour = True, (0.1, 0.4, 0.05)
     cells["layered"].scale = 1.3, 0.7, 1
 
-    bpy.ops.object.text_add(radius=1)
+    bpy.ops.object.text_add()
     cells["text"] = text = bpy.context.object
     text.data.body, text.data.extrude, text.data.offset = "H", 0.1, 0.03
     text.data.align_x = text.data.align_y = "CENTER"
