@@ -145,15 +145,15 @@ def _pack(graph: Graph) -> None:
     curve = graph.node("ShaderNodeGamma", linear.max(0), 1 / 2.4)[0]
     srgb = (linear * 12.92).min(curve.do("MULTIPLY_ADD", 1.055, -0.055).max(0.04045))
     normal = graph.input("Normal", "Vector").unit() * spaces.facing(graph)
-    slopes = [
+    x, y = (
         (normal @ spaces.on_mesh(graph, name).unit()).do("MULTIPLY_ADD", 0.5, 0.5)
         for name in (TANGENT, BITANGENT)
-    ]
+    )
     greys = [graph.input(n, "Float", 1) for n in ("Roughness", "Metallic", "Alpha", "Occlusion")]
     # An engine must not apply again the part of the occlusion that the colour has had.
     greys[-1] /= graph.input("Darkened", "Float") * (greys[-1] - 1) + 1
     # A level normal is 127.5, which must round one way all over a face.
-    triples = srgb, graph.vector(*slopes, greys[0]), graph.vector(*greys[1:])
+    triples = srgb, graph.vector(x, y, greys[0]), graph.vector(*greys[1:])
     levels = (each.clamp().do("MULTIPLY_ADD", 255, 0.51).floor() for each in triples)
     graph.output("Packed", graph.vector(*(each @ (1, 256, 65536) for each in levels)))
 
