@@ -36,20 +36,27 @@ def lay_out(
     places = _unwrap(mesh, matrix)
     islands = _islands(mesh, places)
     corners = read(mesh.loop_triangles, "loops", 3, np.int32)
-    (ax, ay), (bx, by) = (places[corners[:, 1:]] - places[corners[:, :1]]).transpose(1, 2, 0)
-    flat = np.bincount(islands[meshes.owners(mesh)[corners[:, 0]]], np.abs(ax * by - ay * bx) / 2)
-    scales = density * np.sqrt(np.bincount(islands, meshes.areas(mesh, matrix)) / flat.clip(1e-30))
     of_corner = islands[meshes.owners(mesh)]
-    places = (places - _bounds(places, of_corner)[0][of_corner]) * (scales * (flat > 0))[
-        of_corner, None
-    ]
+    # One step a line: mypy takes minutes over numpy's calls when they are nested deep.
+    edges = places[corners[:, 1:]] - places[corners[:, :1]]
+    (ax, ay), (bx, by) = edges.transpose(1, 2, 0)
+    doubled = ax * by - ay * bx
+    areas, of_triangle = abs(doubled) / 2, of_corner[corners[:, 0]]
+    flat, real = np.bincount(of_triangle, areas), np.bincount(islands, meshes.areas(mesh, matrix))
+    ratios = real / flat.clip(1e-30)
+    scales = density * np.sqrt(ratios)
+    scales *= flat > 0
+    low, _ = _bounds(places, of_corner)
+    places -= low[of_corner]
+    places *= scales[of_corner, None]
     places, islands = _cut(mesh, places, islands, np.isin(meshes.slots(mesh), slots))
 
     of_corner = islands[meshes.owners(mesh)]
     low, high = _bounds(places, of_corner)
     # Whole texels, so that an island's straight edges are as sharp as its inside.
     sizes = np.rint(high - low).clip(MIN_SIDE, MAX_SIDE - 2 * MARGIN).astype(int)
-    places = (places - low[of_corner]) * (sizes / (high - low).clip(1e-9))[of_corner]
+    stretches = sizes / (high - low).clip(1e-9)
+    places = (places - low[of_corner]) * stretches[of_corner]
     upright = sizes[:, 1] > sizes[:, 0]
     turned = np.c_[sizes[of_corner, 1] - places[:, 1], places[:, 0]]
     places = np.where(upright[of_corner, None], turned, places)
