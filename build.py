@@ -5,12 +5,18 @@ import os
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from buildlib import environments, package, system, wine
 from buildlib.shell import ROOT, run
 
+# The longest work starts first and each folder's tests are in two parts, so the lanes end together.
+LANES = 3
+APART = {
+    "backend": ("batch", "evaluation", "full_size", "installed", "refining", "training"),
+    "addon": ("bake", "set_up", "systems", "window"),
+}
 TREE_TESTS = ("placement", "displace", "repeat", "layers")
 # The other versions of bpy run one test of each node group and each use of an API that changes.
 ONE_OF_EACH = (
@@ -57,35 +63,44 @@ def test(options: argparse.Namespace) -> None:
     run(backend, "-m", "ruff", "check")
     run(backend, "-m", "ruff", "format", "--check")
 
-    bpy, variables["MATSMITH_BLENDER"] = environments.bpy(), system.windowed_blender() or ""
-    others = [environments.bpy(version) for version in environments.OTHER_BPYS]
-    for platform in package.PLATFORMS:  # Before two lanes ask for one at once.
-        package.uv_wheel(platform)
-    # These mostly wait for other programs, so they make a lane of their own.
-    apart = [f"tests/addon/test_{name}.py" for name in ("set_up", "systems", "window")]
-
     def pytest(python: Path, *paths: str) -> None:
         run(python, "-m", "pytest", "-q", "--durations=8", *paths, **variables)
 
-    def check_rest() -> None:
+    def check_types() -> None:
         run(backend, "-m", "mypy")
         run(backend.with_name("lint-imports"))
-        pytest(bpy, *apart)
-        for other in others:
-            pytest(
-                other, *(f"tests/addon/test_{name}.py" for name in TREE_TESTS), "-k", ONE_OF_EACH
-            )
 
-    in_ci = bool(os.environ.get("CI"))
-    with ThreadPoolExecutor() as pool:
-        lanes = [
-            pool.submit(pytest, backend, "tests/backend"),
-            pool.submit(pytest, bpy, "tests/addon", *(f"--ignore={path}" for path in apart)),
-            pool.submit(check_rest),
+    def test_trees(others: list[Path]) -> None:
+        for other in others:
+            pytest(other, *_files("addon", TREE_TESTS), "-k", ONE_OF_EACH)
+
+    with ThreadPoolExecutor(LANES) as pool:
+
+        def in_two_parts(python: Path, folder: str) -> list[Future[None]]:
+            apart = _files(folder, APART[folder])
+            rest = [f"tests/{folder}", *(f"--ignore={path}" for path in apart)]
+            return [pool.submit(pytest, python, *paths) for paths in (rest, apart)]
+
+        # The backend's tests run while the Blenders are set up.
+        parts = in_two_parts(backend, "backend")
+        bpy, blender = environments.bpy(), system.windowed_blender()
+        variables = variables | {"MATSMITH_BLENDER": blender or ""}
+        others = [environments.bpy(version) for version in environments.OTHER_BPYS]
+        for platform in package.PLATFORMS:  # Before two lanes ask for one at once.
+            package.uv_wheel(platform)
+        in_ci = bool(os.environ.get("CI"))
+        parts += [
+            *in_two_parts(bpy, "addon"),
             pool.submit(test_windows, "-m", "not long", needed=in_ci, OMP_NUM_THREADS=threads),
+            pool.submit(check_types),
+            pool.submit(test_trees, others),
         ]
-        for lane in lanes:
-            lane.result()
+        for part in parts:
+            part.result()
+
+
+def _files(folder: str, names: tuple[str, ...]) -> list[str]:
+    return [f"tests/{folder}/test_{name}.py" for name in names]
 
 
 def gpu(options: argparse.Namespace) -> None:

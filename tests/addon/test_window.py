@@ -16,6 +16,12 @@ from tests.support import shared
 from tests.support.desktop import HEIGHT, WIDTH, Desktop
 from tests.support.scenes import node
 
+# The demo's test renders the same scene in full.
+ONE_SAMPLE = """
+from bpy.app import handlers
+handlers.render_init.append(handlers.persistent(lambda s, _: setattr(s.cycles, "samples", 1)))
+"""
+
 
 @pytest.fixture(scope="module")
 def blender(archive, tmp_path_factory):
@@ -74,7 +80,7 @@ def test_a_shell_command_from_the_docs_saves_a_material(blender, addon, tmp_path
         python = shlex.split(os.environ["MATSMITH_WORKER"])[0]
         batch = ["-m", "matsmith", "batch", "prompts.txt", "--out", "library", "--model", "starter"]
         subprocess.run([python, *batch], cwd=tmp_path, check=True)
-    command = [*command, "--command", "matsmith", *arguments]
+    command = [*command, "--python-expr", ONE_SAMPLE, "--command", "matsmith", *arguments]
     subprocess.run(command, cwd=tmp_path, env=variables, check=True)
     (file,) = tmp_path.glob("*.blend")
     bpy.ops.wm.open_mainfile(filepath=str(file))

@@ -33,7 +33,9 @@ def joint_mask(material: TextureSet, parts: Parts, rows: slice = slice(None)) ->
     veto = colour @ np.array(parts.veto, np.float32) / colour.sum(axis=2)
     score = features @ np.array(parts.weights, np.float32) + np.float32(parts.bias)
     scale, offset = parts.bottom
-    return np.minimum(score, np.maximum(veto, features[..., 0] * scale + offset)).clip(0, 1)
+    depth = features[..., 0] * scale + offset
+    most = np.maximum(veto, depth)
+    return np.minimum(score, most).clip(0, 1)
 
 
 def apply_levels(material: TextureSet, levels: Levels) -> TextureSet:

@@ -117,4 +117,5 @@ def _seamless_gain(gain: Map, grey: Map) -> Map:
     """Made to wrap if it would part the left and right edges, which no join will mend."""
     before, after = (np.abs(each[:, 0] - each[:, -1]).mean() for each in (grey, grey * gain))
     ramp = np.linspace(-0.5, 0.5, gain.shape[1], dtype=np.float32)
-    return gain if after < before else gain * np.power(gain[:, :1] / gain[:, -1:], ramp)
+    step = gain[:, :1] / gain[:, -1:]
+    return gain if after < before else gain * step**ramp
