@@ -3,18 +3,20 @@
 from pathlib import Path
 
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 from torch.nn.functional import conv2d, max_pool2d, normalize
 
 from matsmith.engine.models.teachers import imagenet
+from matsmith.training.losses.vgg import WEIGHTS
 
 BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 
 
 class Lpips:
     def __init__(self, learned: Path) -> None:
-        self.vgg = load_file(hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors"))
+        folder = snapshot_download("timm/vgg16.tv_in1k", allow_patterns=WEIGHTS)
+        self.vgg = load_file(Path(folder, WEIGHTS))
         self.learned = torch.load(learned, map_location="cpu", weights_only=True).values()
 
     def features(self, pictures: torch.Tensor) -> list[torch.Tensor]:
