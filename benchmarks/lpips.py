@@ -1,5 +1,7 @@
 """Distances on VGG-16: LPIPS with the lpips package's learned weights, and of Gram matrices."""
 
+import hashlib
+import io
 from pathlib import Path
 
 import torch
@@ -11,13 +13,17 @@ from matsmith.engine.models.teachers import imagenet
 from matsmith.training.losses.vgg import WEIGHTS
 
 BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
+LEARNED_SHA256 = "a78928a0af1e5f0fcb1f3b9e8f8c3a2a5a3de244d830ad5c1feddc79b8432868"
 
 
 class Lpips:
     def __init__(self, learned: Path) -> None:
         folder = snapshot_download("timm/vgg16.tv_in1k", allow_patterns=WEIGHTS)
         self.vgg = load_file(Path(folder, WEIGHTS))
-        self.learned = torch.load(learned, map_location="cpu", weights_only=True).values()
+        # torch reads so old a file only by running its pickle, so it has to be the known one.
+        if hashlib.sha256(data := learned.read_bytes()).hexdigest() != LEARNED_SHA256:
+            raise SystemExit(f"{learned} is not the lpips package's weights/v0.1/vgg.pth.")
+        self.learned = torch.load(io.BytesIO(data), "cpu", weights_only=False).values()
 
     def features(self, pictures: torch.Tensor) -> list[torch.Tensor]:
         """For B x 3 x H x W in 0..1."""
