@@ -42,7 +42,7 @@ CASES = ("draft", "variants", "1024", "4096", "default", "start", "profile", "co
 PUBLISHED = "Published method"
 LAYERS: dict[str, tuple[Any, str]] = {
     "Winograd convolutions": (winograd, "convolve"),
-    "Winograd's sums in bf16": (winograd_bf16.Winograd, "forward"),
+    "Winograd convolutions in bf16": (winograd_bf16.Winograd, "forward"),
     "Plain convolutions": (kernels.Convolution, "directly"),
     "Linear layers": (kernels.Linear, "forward"),
     "Attention": (kernels, "attend"),
@@ -151,11 +151,16 @@ class Race:
     def profile(self) -> None:
         """A draft's time on the CPU, by the kind of layer that it is spent in."""
         spent: defaultdict[str, float] = defaultdict(float)
+        running: list[str] = []
 
         def timed(label: str, work: Callable[..., Any], *inputs: Any) -> Any:
-            start, inner = time.perf_counter(), sum(spent.values())
+            """The products inside attention or a convolution count towards that."""
+            start = time.perf_counter()
+            running.append(label)
             result = work(*inputs)
-            spent[label] += time.perf_counter() - start - (sum(spent.values()) - inner)
+            running.pop()
+            if not running:
+                spent[label] += time.perf_counter() - start
             return result
 
         self.engine.drafter.decode = "circular"
@@ -163,7 +168,10 @@ class Race:
             for label, (owner, name) in LAYERS.items():
                 work = partial(timed, label, getattr(owner, name))
                 patches.enter_context(patch.object(owner, name, lambda *x, work=work: work(*x)))
-            timed("Norms, activations, copies and the rest", self.engine.generate, DRAFT)
+            start = time.perf_counter()
+            self.engine.generate(DRAFT)
+        rest = time.perf_counter() - start - sum(spent.values())
+        spent["Norms, activations, copies and the rest"] = rest
         for label, seconds in sorted(spent.items(), key=lambda each: -each[1]):
             print(f"| {label} | {seconds:.1f} s | {seconds / sum(spent.values()):.0%} |")
 
