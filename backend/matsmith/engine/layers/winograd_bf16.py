@@ -18,7 +18,7 @@ OF_KERNEL = ((1, 0, 0), (0.5, 0.5, 0.5), (0.5, -0.5, 0.5), (0, 0, 1))
 
 
 def pays(plain: kernels.Convolution) -> bool:
-    """AMX multiplies so fast that the sums would cost more."""
+    """Not with AMX, whose far faster products leave the sums little to save."""
     features, (outputs, channels, taps, _) = torch.cpu.get_capabilities(), plain.weight.shape
     return (
         bool(features.get("avx512_bf16") and not features.get("amx_bf16"))
