@@ -70,10 +70,6 @@ def test(options: argparse.Namespace) -> None:
         run(backend, "-m", "mypy")
         run(backend.with_name("lint-imports"))
 
-    def test_trees(others: list[Path]) -> None:
-        for other in others:
-            pytest(other, *_files("addon", TREE_TESTS), "-k", ONE_OF_EACH)
-
     with ThreadPoolExecutor(LANES) as pool:
 
         def in_two_parts(python: Path, folder: str) -> list[Future[None]]:
@@ -89,11 +85,12 @@ def test(options: argparse.Namespace) -> None:
         for platform in package.PLATFORMS:  # Before two lanes ask for one at once.
             package.uv_wheel(platform)
         in_ci = bool(os.environ.get("CI"))
+        trees = [*_files("addon", TREE_TESTS), "-k", ONE_OF_EACH]
         parts += [
             *in_two_parts(bpy, "addon"),
-            pool.submit(test_windows, "-m", "not long", needed=in_ci, OMP_NUM_THREADS=threads),
             pool.submit(check_types),
-            pool.submit(test_trees, others),
+            pool.submit(test_windows, "-m", "not long", needed=in_ci, OMP_NUM_THREADS=threads),
+            *(pool.submit(pytest, other, *trees) for other in others),
         ]
         for part in parts:
             part.result()

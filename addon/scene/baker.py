@@ -128,7 +128,8 @@ class Baker:
             baked = self._into(image, obj, probe.packed)
             found = baked[..., 1] > 0  # The rest is black. No normal has both X and Y at -1.
             levels = probes.unpack(baked)
-            sums[..., :3] += LINEAR[levels[..., :3]]
+            colour = LINEAR.take(levels[..., :3])
+            sums[..., :3] += colour
             sums[..., 3 : len(PACKED)] += levels[..., 3:]
             if probe.emission:
                 sums[..., len(PACKED) :] += self._into(image, obj, probe.emission)

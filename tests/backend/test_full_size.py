@@ -33,7 +33,8 @@ def test_the_configs_are_the_published_ones(folder, part):
 
 
 def test_it_generates_at_512(folder):
-    material = Engine(folder, "cpu", decode="circular").generate(Recipe("red brick wall"))
+    recipe = Recipe("red brick wall", steps=2)  # The parity cases cover the four.
+    material = Engine(folder, "cpu", decode="circular").generate(recipe)
     assert material.basecolor.shape == (512, 512, 3)
     assert material.basecolor.std() > 0.01
     assert len(np.unique((material.height * 65535).round())) > 10_000  # Not terraced by bf16.

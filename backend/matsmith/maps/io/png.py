@@ -30,7 +30,8 @@ def encode_png(values: Map, bits: int = 8) -> bytes:
         raw = pixels.astype(f">u{bits // 8}", copy=False).view(np.uint8).reshape(len(pixels), -1)
         rows = np.empty((len(raw), 1 + raw.shape[1]), np.uint8)
         rows[:, 0], rows[:, 1 : 1 + step] = SUB_FILTER, raw[:, :step]
-        np.subtract(raw[:, step:], raw[:, :-step], out=rows[:, 1 + step :])
+        left, right = raw[:, :-step], raw[:, step:]
+        np.subtract(right, left, out=rows[:, 1 + step :])
         parts.append(_chunk(b"IDAT", deflate.compress(rows.data)))
     return b"".join([*parts, _chunk(b"IDAT", deflate.flush()), _chunk(b"IEND", b"")])
 
