@@ -28,7 +28,7 @@ FULL_IS_ROUGHER = "With this model, Full quality is slower and rougher than Draf
 
 
 def to_array(decoded: Tensor) -> Map:
-    return decoded[0, :CHANNELS].clamp(0, 1).permute(1, 2, 0).contiguous().cpu().numpy()
+    return decoded[0, :CHANNELS].clamp(0, 1).contiguous().cpu().permute(1, 2, 0).numpy()
 
 
 class Drafter:

@@ -25,7 +25,12 @@ def normals_from_xy(xy: Map) -> Map:
     squared = x * x + y * y
     z = np.sqrt(np.maximum(1 - squared, MIN_Z**2))
     length = np.sqrt(squared + z * z)
-    return np.stack([x / length, y / length, z / length], axis=-1)
+    return _vectors(x / length, y / length, z / length)
+
+
+def _vectors(*planes: Map) -> Map:
+    """Along the last axis, but with each plane contiguous, on which numpy is much faster."""
+    return np.moveaxis(np.stack(planes), 0, -1)
 
 
 def complete_normal_map(xy: Map) -> Map:
@@ -57,7 +62,7 @@ def slopes(normals: Map) -> tuple[Map, Map]:
 
 def normals_from_slopes(right: Map, up: Map) -> Map:
     z = 1 / np.sqrt(1 + right * right + up * up)
-    return np.stack([-right * z, -up * z, z], axis=-1)
+    return _vectors(-right * z, -up * z, z)
 
 
 def level(normals: Map) -> Map:

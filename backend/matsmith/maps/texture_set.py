@@ -62,7 +62,7 @@ class TextureSet:
         """Split H x W x 8 decoded channels into maps, and level the normals."""
         normals = surface.level(surface.normals_from_xy(channels[..., NORMAL_XY] * 2 - 1))
         return cls(
-            basecolor=channels[..., COLOUR].copy(),
+            basecolor=channels[..., COLOUR].copy("K"),
             normal=normals * 0.5 + 0.5,
             height=channels[..., HEIGHT].copy(),
             roughness=channels[..., ROUGHNESS].copy(),
